@@ -1,0 +1,71 @@
+"""What a probe is made of. Probes describe work; the harness runs and judges it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from pinsync_kernels.targets import Target
+
+if TYPE_CHECKING:
+    import torch
+
+Family: TypeAlias = Literal["attention", "fp8-gemm", "w4a16"]
+Tensors: TypeAlias = "torch.Tensor | Sequence[torch.Tensor]"
+
+
+class Unsupported(Exception):
+    """Raised while building a case that does not exist for this target or version."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """An output passes below `relative_error` and at or above `cosine`."""
+
+    relative_error: float
+    cosine: float
+    why: str
+
+
+@dataclass(frozen=True)
+class Context:
+    """Given to a case's builder. The harness has already seeded torch's generators.
+
+    Make tensors with `device="cuda"`. When `launches` is false they are fake: they have shapes
+    and no values, and kernels are compiled but not launched.
+    """
+
+    target: Target
+    launches: bool
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One set of inputs, ready to launch any number of times."""
+
+    launch: Callable[[], Tensors]
+    # Called only on a GPU. Without one, a case can be `compiled` but never `ran`.
+    reference: Callable[[], Tensors] | None = None
+    # Filled with NaN before each judged launch, so that an unwritten element fails.
+    outputs: Sequence[torch.Tensor] = ()
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    build: Callable[[Context], Trial]
+    bounds: Bounds
+    family: Family | None = None
+    # The case is built once per seed and judged on the worst.
+    seeds: int = 1
+    # A second launch must give the same bits.
+    deterministic: bool = False
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    cases: Sequence[Case]
+    # Imported once before the worker forks, so that no case pays for them.
+    preload: Sequence[str] = ()

@@ -1,0 +1,19 @@
+"""What the worker reports about one case. It crosses the process boundary as JSON."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Verdict: TypeAlias = Literal["ran", "compiled", "failed", "unsupported", "inconclusive"]
+Stage: TypeAlias = Literal["import", "compile", "launch", "numerics", "timeout", "crash"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    stage: Stage | None = None
+    # The cause in a few lines, or why the case is unsupported. Tracebacks go to the log.
+    error: str | None = None
+    # What the compiler was really given, whatever the case asked for.
+    kernels: tuple[str, ...] = ()
+    # registers, spill_bytes; on a GPU also relative_error, cosine, time_us, time_noise_us.
+    figures: dict[str, float] = field(default_factory=dict)

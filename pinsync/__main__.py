@@ -1,0 +1,3 @@
+from pinsync.cli.main import main
+
+raise SystemExit(main())

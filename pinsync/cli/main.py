@@ -1,0 +1,69 @@
+"""The entry point. Only the chosen command's module is imported, to keep `check` quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pinsync import __version__
+from pinsync.errors import PinsyncError
+from pinsync.report.text import printable
+
+_COMMANDS = {
+    "check": "report pins that are loose, out of step, known bad or unproven",
+    "verify": "compile and run real kernels with a pair, and record the evidence",
+    "resolve": "rank candidate pairs and say why each loses",
+    "pin": "move every copy of both pins, or none",
+    "matrix": "show pairs by targets, from the evidence",
+    "doctor": "audit an installed environment",
+    "wheelhouse": "export the wheels that a host with no network needs",
+    "shards": "print a GitHub Actions job matrix, one shard per runner",
+    "merge": "join evidence files",
+    "cache": "show or prune what pinsync keeps on disk",
+}
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pinsync",
+        description="Keep nvidia-cutlass-dsl and quack-kernels in step, and prove each pair.",
+        epilog="Exit codes: 0 fine, 1 an error finding or a failed case, 2 could not do the job.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"pinsync {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module = import_module(f"pinsync.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a pinsync command line and return its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = _parser(words[0] if words else None).parse_args(words)
+        code: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except BrokenPipeError:
+        # Python would fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
+    except (PinsyncError, OSError) as error:
+        print(f"pinsync: error: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("pinsync: interrupted", file=sys.stderr)
+        return 130
+    except Exception:
+        # Python's own exit code would be 1, which here blames the pins.
+        sys.excepthook(*sys.exc_info())
+        print("pinsync: error: this is a bug in pinsync", file=sys.stderr)
+        return 2
+    return code

@@ -1,0 +1,128 @@
+"""Options that several commands share. `check` imports this module, so it stays light."""
+
+import argparse
+from pathlib import Path
+
+from pinsync.pair import CUDA_FLAVOURS, Pair
+from pinsync.targets import parse_target
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def add_path(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path", nargs="?", type=Path, default=Path(), help="the repository (default: here)"
+    )
+
+
+def add_format(parser: argparse.ArgumentParser, *formats: str) -> None:
+    """The first format is the default."""
+    parser.add_argument(
+        "--format", choices=formats, default=formats[0], help="output (default: %(default)s)"
+    )
+
+
+def add_pairs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--pair",
+        dest="pairs",
+        action="append",
+        default=[],
+        type=Pair.parse,
+        metavar="DSL,QUACK",
+        help="a pair to use instead of the repository's (repeatable)",
+    )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """The options that `load_project` lays over the settings."""
+    parser.add_argument(
+        "--target",
+        dest="targets",
+        action="append",
+        default=[],
+        type=parse_target,
+        metavar="TARGET",
+        help="such as sm_100, 10.0 or B200 (repeatable; default: all four)",
+    )
+    parser.add_argument(
+        "--cuda", choices=CUDA_FLAVOURS, help="default: what the repository declares, else cu13"
+    )
+    parser.add_argument(
+        "--evidence",
+        type=Path,
+        metavar="FILE",
+        help="the evidence file (default: constraints/evidence.json in the repository)",
+    )
+
+
+def add_cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cache-dir",
+        type=Path,
+        metavar="DIR",
+        help="default: $PINSYNC_CACHE_DIR, else the user's cache folder",
+    )
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where wheels come from")
+    group.add_argument(
+        "--with",
+        dest="with_requirements",
+        action="append",
+        default=[],
+        metavar="REQ",
+        help="one more requirement (repeatable)",
+    )
+    group.add_argument(
+        "--python", metavar="PATH", help="the interpreter to work with; it supplies torch"
+    )
+    group.add_argument("--index-url", metavar="URL", help="default: pip's and uv's settings")
+    for flag, metavar, summary in (
+        ("--extra-index-url", "URL", "one more index"),
+        ("--find-links", "DIR", "a folder or page of wheels"),
+    ):
+        group.add_argument(
+            flag, action="append", default=[], metavar=metavar, help=f"{summary} (repeatable)"
+        )
+    group.add_argument(
+        "--manifest-indexes", action="store_true", help="also use indexes that manifests name"
+    )
+    group.add_argument("--offline", action="store_true", help="use only local files and the cache")
+    group.add_argument("--exclude-newer", metavar="DATE", help="ignore later uploads")
+    add_cache(parser)
+
+
+def add_proving(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("running probes")
+    group.add_argument(
+        "--probe",
+        dest="probes",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="only the cases whose probe/case matches (repeatable)",
+    )
+    group.add_argument(
+        "--jobs", type=_positive, metavar="N", help="default: as many as cores and memory allow"
+    )
+    group.add_argument(
+        "--timeout",
+        type=_positive,
+        default=300,
+        metavar="SECONDS",
+        help="the limit for one case (default: %(default)s)",
+    )
+    group.add_argument("--fail-fast", action="store_true", help="drop a pair at its first failure")
+    group.add_argument("--fresh", action="store_true", help="ignore earlier results")
+    group.add_argument(
+        "--executor",
+        choices=("local", "ray"),
+        default="local",
+        help="ray uses the cluster at $RAY_ADDRESS (default: %(default)s)",
+    )

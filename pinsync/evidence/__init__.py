@@ -1,0 +1,1 @@
+"""The stored record of what was compiled and run: its format, merging and look-up."""

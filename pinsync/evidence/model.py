@@ -1,0 +1,63 @@
+"""Records: what one combination of packages did on one target."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple, TypeAlias
+
+from packaging.version import Version
+
+from pinsync.pair import DSL, QUACK, Pair
+
+Verdict: TypeAlias = Literal["ran", "compiled", "failed", "unsupported", "inconclusive"]
+Stage: TypeAlias = Literal["import", "compile", "launch", "numerics", "timeout", "crash"]
+
+PASSES: tuple[Verdict, ...] = ("ran", "compiled")
+BUILT_IN = "built-in"
+
+
+class CaseResult(NamedTuple):
+    verdict: Verdict
+    stage: Stage | None = None
+    error: str | None = None
+    kernels: tuple[str, ...] = ()
+    figures: Mapping[str, float] = MappingProxyType({})
+
+
+class Conditions(NamedTuple):
+    """Everything that a verdict depends on."""
+
+    # Sorted (name, version) pairs.
+    packages: tuple[tuple[str, str], ...]
+    cuda: str
+    # BUILT_IN, or the name of one of the project's own probes.
+    suite: str
+    target: str
+    python: str
+    torch: str
+    # A digest of the suite's source files.
+    source: str
+    # Empty where nothing was launched.
+    gpu: str = ""
+    driver: str = ""
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return dict(self.packages)
+
+    @property
+    def pair(self) -> Pair:
+        versions = self.versions
+        return Pair(Version(versions[DSL]), Version(versions[QUACK]))
+
+
+class Record(NamedTuple):
+    conditions: Conditions
+    # "probe/case" -> result. Never inconclusive.
+    cases: Mapping[str, CaseResult]
+    # What kept the run from being a whole proof: cases with no result, and kernel families with
+    # no pass. Stored rather than derived, so that a newer pinsync with more cases still accepts it.
+    gaps: frozenset[str] = frozenset()
+
+    @property
+    def failures(self) -> dict[str, CaseResult]:
+        return {name: case for name, case in self.cases.items() if case.verdict == "failed"}

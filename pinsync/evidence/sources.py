@@ -1,0 +1,44 @@
+"""Digests of probe source, which tie a record to the code that produced it."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from pinsync.errors import InputError
+from pinsync.settings.model import ProjectProbe
+
+
+def digest_files(root: Path, files: Iterable[Path], salt: str = "") -> str:
+    digest = hashlib.sha256(salt.encode())
+    for name, file in sorted((file.relative_to(root).as_posix(), file) for file in set(files)):
+        # A checkout with other line ends is the same source.
+        content = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+        digest.update(f"{name}\0{content}\0".encode())
+    return digest.hexdigest()[:16]
+
+
+def probe_files(root: Path, probe: ProjectProbe) -> list[Path]:
+    """The probe's own files and its `sources`. A folder stands for the Python files in it."""
+    entries = [probe.function] if probe.function else probe.pytest
+    named = [entry.partition(":")[0] for entry in entries]
+    # Among pytest's arguments only some are paths.
+    patterns = named if probe.function else [n for n in named if n and (root / n).exists()]
+    files: list[Path] = []
+    for pattern in (*patterns, *probe.sources):
+        matches = [root] if Path(pattern) == Path() else root.glob(pattern)
+        found = [
+            file
+            for match in matches
+            for file in (match.rglob("*.py") if match.is_dir() else [match])
+            if "__pycache__" not in file.parts
+        ]
+        if not found:
+            place = probe.location[:2] if probe.location else ()
+            raise InputError(f"probe {probe.name!r}: no file matches {pattern!r}", *place)
+        files += found
+    return files
+
+
+def digest_probe(root: Path, probe: ProjectProbe) -> str:
+    definition = (probe.function, probe.pytest, probe.requires, probe.requires_no_deps)
+    return digest_files(root, probe_files(root, probe), repr((*definition, probe.python_path)))

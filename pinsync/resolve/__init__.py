@@ -1,0 +1,1 @@
+"""Index access, wheel metadata and dependency resolution."""

@@ -1,0 +1,1 @@
+"""Pure functions from declarations and evidence to findings."""

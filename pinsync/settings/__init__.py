@@ -1,0 +1,1 @@
+"""What `[tool.pinsync]` or `pinsync.toml` can say."""

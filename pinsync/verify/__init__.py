@@ -1,0 +1,1 @@
+"""Environments, the job plan and executors."""
