@@ -1,0 +1,57 @@
+"""Findings as a SARIF 2.1.0 log, for code scanning."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+from pinsync import __version__
+from pinsync.findings import Finding, Location
+from pinsync.report.text import printable
+
+
+def log(findings: Sequence[Finding]) -> str:
+    rules = sorted({finding.rule for finding in findings})
+    driver = {"name": "pinsync", "version": __version__, "rules": list(map(_rule, rules))}
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(finding, rules.index(finding.rule)) for finding in findings],
+    }
+    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(name: str) -> dict[str, Any]:
+    return {"id": name, "shortDescription": {"text": name.replace("-", " ").capitalize()}}
+
+
+def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
+    text = "\n".join(filter(None, (finding.message, *finding.notes, finding.remedy)))
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": finding.severity,
+        "message": _message(text),
+        "locations": [_location(finding.location)] if finding.location else [],
+        "relatedLocations": [
+            {"id": number, "message": _message(other.label), **_location(other.location)}
+            for number, other in enumerate(finding.related, 1)
+        ],
+    }
+
+
+def _message(text: str) -> dict[str, str]:
+    # In SARIF's plain text `[a](b)` is a link and `{0}` a placeholder. Extras, as in
+    # `name[cu13]`, are neither, and viewers would show a backslash put before them.
+    plain = printable(text).replace("](", "] (")
+    return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", plain)}
+
+
+def _location(place: Location) -> dict[str, Any]:
+    region = {"startLine": place.line}
+    if place.end_column:
+        region |= {"startColumn": place.column, "endColumn": place.end_column}
+    artifact = {"uri": quote(os.fsencode(place.path)), "uriBaseId": "%SRCROOT%"}
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
