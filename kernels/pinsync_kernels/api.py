@@ -28,6 +28,13 @@ class Bounds:
     why: str
 
 
+DEFAULT_BOUNDS = Bounds(
+    relative_error=0.005,
+    cosine=0.9999,
+    why="Rounding to BF16 costs about 0.0014 each time; this allows a few such roundings.",
+)
+
+
 @dataclass(frozen=True)
 class Context:
     """Given to a case's builder. The harness has already seeded torch's generators.
@@ -49,18 +56,22 @@ class Trial:
     reference: Callable[[], Tensors] | None = None
     # Filled with NaN before each judged launch, so that an unwritten element fails.
     outputs: Sequence[torch.Tensor] = ()
+    # `launch` compares values itself and raises AssertionError, as a test does.
+    checks_itself: bool = False
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     build: Callable[[Context], Trial]
-    bounds: Bounds
+    bounds: Bounds = DEFAULT_BOUNDS
     family: Family | None = None
     # The case is built once per seed and judged on the worst.
     seeds: int = 1
     # A second launch must give the same bits.
     deterministic: bool = False
+    # False only for a case that proves an import. Any other must compile a kernel to pass.
+    has_kernels: bool = True
 
 
 @dataclass(frozen=True)

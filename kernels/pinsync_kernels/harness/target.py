@@ -1,0 +1,50 @@
+"""Fixes this process's target. The libraries read it once, when they are imported."""
+
+import gc
+import importlib
+import os
+
+from pinsync_kernels.harness import compiler
+from pinsync_kernels.targets import Target
+
+# Such variables change what is compiled, and the evidence would not show them.
+LIBRARY_PREFIXES = ("CUTE_", "QUACK_", "FLASH_ATTENTION_", "FA_")
+
+
+def prepare(target: Target, launches: bool) -> None:
+    """Pays for all that cases share. It leaves CUDA alone, so the process can still fork."""
+    for name in [name for name in os.environ if name.startswith(LIBRARY_PREFIXES)]:
+        del os.environ[name]
+    os.environ.update(_environment(target, launches))
+
+    # Imports leave little garbage, and collections after a fork would copy every page.
+    gc.disable()
+    try:
+        # QuACK patches the DSL when it is imported, so it comes before any kernel is traced.
+        for module in ("torch", "cutlass.cute", "quack"):
+            importlib.import_module(module)
+        compiler.install_hook()
+        if not launches:
+            from pinsync_kernels.harness import no_gpu
+
+            no_gpu.answer_for(target)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _environment(target: Target, launches: bool) -> dict[str, str]:
+    variables = {
+        "CUTE_DSL_ARCH": f"{target.name}a",
+        "FLASH_ATTENTION_ARCH": target.name,
+        "QUACK_ARCH": target.name,
+        "CUTE_DSL_KEEP": "cubin",
+        # A cached kernel proves nothing, and QuACK's cache key leaves out the CUDA flavour.
+        "CUTE_DSL_NO_CACHE": "1",
+        "CUTE_DSL_DISABLE_FILE_CACHING": "1",
+        "FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED": "0",
+        "QUACK_CACHE_ENABLED": "0",
+    }
+    if not launches:
+        variables["FLASH_ATTENTION_NUM_SMS"] = str(target.multiprocessors)
+    return variables
