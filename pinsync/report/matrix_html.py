@@ -15,7 +15,15 @@ from pinsync.report.matrix import MEANINGS, NOTHING, SIGNS, label, row_headings,
 from pinsync.report.text import printable
 
 _CASE_SIGNS = {**SIGNS, "unsupported": "-"}
-_FIGURE_NAMES = {"time_us": "time (µs)", "time_noise_us": "noise (µs)"}
+# In the order of their columns. Other figures follow under their own names.
+_FIGURES = {
+    "relative_error": "relative error",
+    "cosine": "cosine",
+    "time_us": "time (µs)",
+    "time_noise_us": "noise (µs)",
+    "registers": "registers",
+    "spill_bytes": "spill (bytes)",
+}
 
 
 def as_html(matrix: Matrix) -> str:
@@ -70,7 +78,7 @@ def _anchor(combination: Combination, cell: Cell) -> str:
 
 def _overview(matrix: Matrix) -> str:
     columns = row_headings(matrix)
-    header = _each("th", (*columns, *matrix.targets), ' scope="col"')
+    header = _each("th", columns) + _each("th", matrix.targets, ' class="target"')
     lines = [
         _each("th", names, ' scope="row"') + "".join(_cell(row.combination, c) for c in row.cells)
         for row, names in zip(matrix.rows, zip(*columns.values(), strict=True), strict=True)
@@ -129,8 +137,9 @@ def _failure(name: str, case: CaseResult) -> str:
 
 
 def _cases(record: Record) -> str:
-    figures = sorted({figure for case in record.cases.values() for figure in case.figures})
-    names = (_FIGURE_NAMES.get(figure, figure.replace("_", " ")) for figure in figures)
+    present = {figure for case in record.cases.values() for figure in case.figures}
+    figures = [figure for figure in _FIGURES if figure in present] + sorted(present - set(_FIGURES))
+    names = (_FIGURES.get(figure, figure) for figure in figures)
     header = _each("th", ("case", "verdict")) + _each("th", names, ' class="figure"')
     body = "".join(_case(name, case, figures) for name, case in sorted(record.cases.items()))
     return (
