@@ -5,10 +5,12 @@ import re
 
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey. Line breaks stay."""
-    return "".join(
+    spelled = "".join(
         char if char.isprintable() or char == "\n" else char.encode("unicode_escape").decode()
         for char in text
     )
+    # GitHub's runner obeys `##[command]` anywhere in a line of the log.
+    return spelled.replace("##[", "##\\[")
 
 
 def one_line(text: str) -> str:
