@@ -1,0 +1,1 @@
+"""Changing version text in manifests, in all files or in none."""
