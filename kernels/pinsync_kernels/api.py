@@ -56,7 +56,9 @@ class Trial:
     reference: Callable[[], Tensors] | None = None
     # Filled with NaN before each judged launch, so that an unwritten element fails.
     outputs: Sequence[torch.Tensor] = ()
-    # `launch` compares values itself and raises AssertionError, as a test does.
+    # In place of the case's bounds.
+    bounds: Bounds | None = None
+    # `launch` compares values itself and raises if they are wrong, as a test does.
     checks_itself: bool = False
 
 

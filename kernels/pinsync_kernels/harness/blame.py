@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from types import FrameType, ModuleType
 
 from pinsync_kernels.api import Unsupported
-from pinsync_kernels.harness.messages import describe
+from pinsync_kernels.harness.messages import Explained, describe
 from pinsync_kernels.outcome import Outcome, Stage
 
 # The packages on trial.
@@ -34,11 +34,11 @@ MACHINE_TROUBLE = re.compile(
 DEVICE_FAULT = re.compile(r"CUDA [Ee]rror|CUDA_ERROR_[A-Z]|cudaError[A-Z]")
 
 
-class Inconclusive(Exception):
+class Inconclusive(Explained):
     """The case could not be judged."""
 
 
-class WrongNumbers(Exception):
+class WrongNumbers(Explained):
     """A kernel ran, and its outputs are wrong."""
 
 

@@ -75,6 +75,11 @@ def start_watch(folder: Path, launches: bool) -> Watch:
     return _active
 
 
+def kernel_uses() -> int:
+    """Grows with each compile and each call of a kernel."""
+    return len(_active.kernels) + _active.calls if _active else 0
+
+
 def _watching(generate: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(generate)
 

@@ -16,8 +16,13 @@ class Accuracy(NamedTuple):
     relative_error: float
     cosine: float
 
-    def within(self, bounds: Bounds) -> bool:
-        return self.relative_error < bounds.relative_error and self.cosine >= bounds.cosine
+    def breach(self, bounds: Bounds) -> str | None:
+        if self.relative_error < bounds.relative_error and self.cosine >= bounds.cosine:
+            return None
+        return (
+            f"relative error {self.relative_error:.3g} (must be < {bounds.relative_error}), "
+            f"cosine {self.cosine:.7f} (must be >= {bounds.cosine})"
+        )
 
     def figures(self) -> dict[str, float]:
         return {

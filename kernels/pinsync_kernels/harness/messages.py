@@ -1,40 +1,49 @@
-"""Shortens an exception to a few lines that can be stored: no colours and no local paths."""
+"""Shortens an exception to one line that can be stored: no colours and no local paths."""
 
 import re
 import sys
 import traceback
 from pathlib import Path
 
-COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\N{ICE CUBE}| at 0x[0-9a-f]+")
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/)\]])/(?:[\w.+@~-]+/)+[\w.+@~-]+")
-ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+# Frames that say nothing about where a kernel is at fault.
+MACHINERY = re.compile(r"^<|/(cutlass|torch|importlib|pinsync_kernels/harness)/")
 MOST_LINES = 3
-MOST_CHARACTERS = 500
+MOST_CHARACTERS = 400
+
+
+class Explained(Exception):
+    """Its message is complete, and needs no type or place."""
 
 
 def describe(error: BaseException) -> str:
-    # The DSL's errors keep their bare message beside a page of excerpts and advice.
-    message = COLOUR.sub("", str(getattr(error, "message", None) or error))
-    lines = [line.strip() for line in message.splitlines() if line.strip()]
-    text = ABSOLUTE_PATH.sub(lambda path: _portable(path[0]), " ".join(lines[:MOST_LINES]))
-    text = ADDRESS.sub("", text)[:MOST_CHARACTERS]
-    if type(error).__module__ == "pinsync_kernels.harness.blame":
+    text = ABSOLUTE_PATH.sub(lambda path: _portable(path[0]), _message(error))[:MOST_CHARACTERS]
+    if isinstance(error, Explained):
         return text
     code = getattr(error, "code", None)
     kind = code if isinstance(code, str) and code.isupper() else type(error).__name__
     return " ".join(filter(None, [f"{kind}:" if text else kind, text, _place(error)]))
 
 
+def _message(error: BaseException) -> str:
+    text = str(error)
+    if hasattr(error, "suggestion") and hasattr(error, "message"):
+        # The DSL's errors keep their bare message beside a page of excerpts and advice.
+        text = f"{error.message}\n{getattr(error, 'cause', None) or ''}"
+    lines = [line for line in DECORATION.sub("", text).splitlines() if line.strip()]
+    return " ".join(" ".join(lines[:MOST_LINES]).split())
+
+
 def _place(error: BaseException) -> str:
-    """The kernel's line if the compiler names one, else the line that raised."""
-    file, line = getattr(error, "filename", None), getattr(error, "line", None)
-    if not (file and line):
-        frames = traceback.extract_tb(error.__traceback__)
-        in_files = [frame for frame in frames if not frame.filename.startswith("<")]
-        if not in_files:
-            return ""
-        file, line = in_files[-1].filename, in_files[-1].lineno
-    return f"({_portable(file)}:{line})"
+    """The kernel's line if the compiler names one, else the last line outside the machinery."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(frame.filename, frame.lineno) for frame in frames]
+    places.append((str(getattr(error, "filename", "")), getattr(error, "line", None)))
+    for file, line in reversed(places):
+        if line and not MACHINERY.search(file):
+            return f"({_portable(file)}:{line})"
+    return ""
 
 
 def _portable(path: str) -> str:

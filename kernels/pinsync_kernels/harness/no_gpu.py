@@ -1,7 +1,9 @@
 """Lets host code that expects a GPU get as far as the compiler on a machine with none."""
 
 import contextlib
+import ctypes
 from collections.abc import Iterator
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -13,6 +15,8 @@ from pinsync_kernels.targets import Target
 
 L2_CACHE_BYTES = 50 << 20
 MEMORY_BYTES = 80 << 30
+# c10::impl::device_guard_impl_registry, which starts with the CPU's entry and then CUDA's.
+DEVICE_GUARDS = "_ZN3c104impl26device_guard_impl_registryE"
 
 
 class _FakeMode(fake_tensor.FakeTensorMode):
@@ -36,12 +40,23 @@ def answer_for(target: Target) -> None:
 @contextlib.contextmanager
 def fake_gpu(target: Target) -> Iterator[None]:
     """Inside, torch seems to have the target's GPU, and tensors have shapes but no values."""
+    _lend_device_guard()
     with (
         mock.patch.multiple(torch.cuda, **_cuda_answers(target)),
         mock.patch.object(fake_tensor, "init_gpu_context", _nothing, create=True),
         _FakeMode(allow_non_fake_inputs=True),
     ):
         yield
+
+
+def _lend_device_guard() -> None:
+    """Indexing a tensor switches to its device, which torch's CPU build cannot do for CUDA.
+
+    The CPU's guard does nothing, which is all that a fake tensor needs.
+    """
+    library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libc10.so"))
+    guards = (ctypes.c_void_p * 2).in_dll(library, DEVICE_GUARDS)
+    guards[1] = guards[0]
 
 
 def _cuda_answers(target: Target) -> dict[str, Any]:

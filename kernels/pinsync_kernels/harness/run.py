@@ -65,11 +65,7 @@ def _run(case: Case, context: Context, watch: Watch, timing_lock: Path | None) -
             judge.require_same_bits(outputs, _launch(trial))
 
     accuracy = judge.worst(accuracies)
-    if not accuracy.within(case.bounds):
-        error = (
-            f"relative error {accuracy.relative_error:.3g} (must be < {case.bounds.relative_error}),"
-            f" cosine {accuracy.cosine:.7f} (must be >= {case.bounds.cosine})"
-        )
+    if error := accuracy.breach(trial.bounds or case.bounds):
         return Outcome("failed", "numerics", error, figures=accuracy.figures())
     return Outcome("ran", figures=accuracy.figures() | time_launch(trial.launch, timing_lock))
 
