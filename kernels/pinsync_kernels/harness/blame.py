@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from types import FrameType, ModuleType
 
 from pinsync_kernels.api import Unsupported
-from pinsync_kernels.harness.messages import Explained, describe
+from pinsync_kernels.harness.messages import Explained, describe, gist
 from pinsync_kernels.outcome import Outcome, Stage
 
 # The packages on trial.
@@ -66,7 +66,7 @@ def _is_outside_trouble(error: BaseException) -> bool:
         return True
     if isinstance(error, OSError) and error.errno is not None:
         return True
-    if MACHINE_TROUBLE.search(str(error)):
+    if MACHINE_TROUBLE.search(gist(error)):
         return True
     if isinstance(error, ModuleNotFoundError) and "." not in (error.name or "."):
         # A whole package is absent, which is a fault of the installation.
@@ -78,7 +78,7 @@ def _failed_stage(error: BaseException, stage: Stage) -> Stage | None:
     """Where the packages failed, or None if nothing shows that they did."""
     if isinstance(error, WrongNumbers):
         return "numerics"
-    if DEVICE_FAULT.search(str(error)):
+    if DEVICE_FAULT.search(gist(error)):
         # With no launch under way, something has asked for a GPU that is not there.
         return "launch" if stage == "launch" else None
     frames = _frames(error)

@@ -18,7 +18,7 @@ class Explained(Exception):
 
 
 def describe(error: BaseException) -> str:
-    text = ABSOLUTE_PATH.sub(lambda path: _portable(path[0]), _message(error))[:MOST_CHARACTERS]
+    text = ABSOLUTE_PATH.sub(lambda path: _portable(path[0]), gist(error))[:MOST_CHARACTERS]
     if isinstance(error, Explained):
         return text
     code = getattr(error, "code", None)
@@ -26,7 +26,8 @@ def describe(error: BaseException) -> str:
     return " ".join(filter(None, [f"{kind}:" if text else kind, text, _place(error)]))
 
 
-def _message(error: BaseException) -> str:
+def gist(error: BaseException) -> str:
+    """The first lines of the message."""
     text = str(error)
     if hasattr(error, "suggestion") and hasattr(error, "message"):
         # The DSL's errors keep their bare message beside a page of excerpts and advice.

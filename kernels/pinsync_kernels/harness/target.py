@@ -44,6 +44,8 @@ def _environment(target: Target, launches: bool) -> dict[str, str]:
         "CUTE_DSL_DISABLE_FILE_CACHING": "1",
         "FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED": "0",
         "QUACK_CACHE_ENABLED": "0",
+        # Importing tvm-ffi asks torch for a GPU. Asked through CUDA, that would rule out a fork.
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     }
     if not launches:
         variables["FLASH_ATTENTION_NUM_SMS"] = str(target.multiprocessors)
