@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from pinsync.findings import Location
 
@@ -16,6 +17,13 @@ Role: TypeAlias = Literal[
     "copy",  # in a Dockerfile, script or workflow
     "mention",  # in a comment or a doc
 ]
+Kind: TypeAlias = Literal[
+    "pyproject", "requirements", "setup.cfg", "setup.py", "conda", "lock", "script", "doc"
+]
+# A project's name and one of its sections: something that a user can choose to install.
+Choice: TypeAlias = tuple[str, str]
+
+MAIN = ""
 
 
 class Slot(NamedTuple):
@@ -25,8 +33,13 @@ class Slot(NamedTuple):
     # Offsets into the file's bytes decoded as "utf-8-sig", with line ends as they are.
     start: int
     end: int
-    # "specifier" takes `==4.6.2`; "version" takes `4.6.2`, as in an ARG or in Poetry.
+    # "specifier" takes `==4.6.2`; "version" takes `4.6.2`, as after `==`, in an ARG or in Poetry.
     style: Literal["specifier", "version"]
+    # What stood between the operator and the version.
+    spacing: str = ""
+
+    def text(self, version: Version) -> str:
+        return f"=={self.spacing}{version}" if self.style == "specifier" else str(version)
 
 
 class Declaration(NamedTuple):
@@ -39,11 +52,93 @@ class Declaration(NamedTuple):
     marker: Marker | None = None
     url: str | None = None
     # "" for the main list, else "extra:NAME", "group:NAME" or "build".
-    section: str = ""
+    section: str = MAIN
     # None where the text cannot be edited.
     slot: Slot | None = None
+
+    @property
+    def exact(self) -> Version | None:
+        """The one release that this admits, without a local label such as `+cu130`."""
+        for clause in self.specifier:
+            if clause.operator in ("==", "===") and not clause.version.endswith("*"):
+                return Version(clause.version.partition("+")[0])
+        return None
+
+    @property
+    def releases(self) -> SpecifierSet:
+        """The specifier, blind to local labels, which name a build and not a release."""
+        version = self.exact
+        return self.specifier if version is None else SpecifierSet(f"=={version}")
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.specifier}"
+
+
+class Include(NamedTuple):
+    """A file, or sections of one, that is installed along with a section of this one."""
+
+    path: str
+    location: Location
+    section: str = MAIN
+    takes: tuple[str, ...] = (MAIN,)
+    # "project" is a local project, which may be absent, as in a submodule.
+    how: Literal["requirement", "constraint", "project"] = "requirement"
+
+
+class Index(NamedTuple):
+    kind: Literal["index-url", "extra-index-url", "find-links"]
+    url: str
+    location: Location
+
+
+class Unread(NamedTuple):
+    """Something that may hold a pin and could not be read."""
+
+    location: Location
+    message: str
+    remedy: str
+
+
+class InlineIgnore(NamedTuple):
+    # Empty means every rule.
+    rules: tuple[str, ...]
+    reason: str
+    location: Location
+    # The lines that it covers.
+    lines: range
+
+
+class Manifest(NamedTuple):
+    path: str
+    kind: Kind
+    declarations: tuple[Declaration, ...] = ()
+    includes: tuple[Include, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    ignores: tuple[InlineIgnore, ...] = ()
+    # Of the project that it describes, normalised.
+    name: str = ""
+    requires_python: SpecifierSet | None = None
+    # Where it says that its dependencies are worked out at build time.
+    computed: Location | None = None
+    # uv's `exclude-dependencies`, `conflicts`, and workspace `members` and `exclude` (with `!`).
+    exclusions: frozenset[str] = frozenset()
+    conflicts: tuple[frozenset[Choice], ...] = ()
+    members: tuple[str, ...] = ()
+    # For a lock: the paths that it may have been made from, and the command that makes it again.
+    inputs: tuple[str, ...] = ()
+    regenerate: str = ""
 
 
 class Repository(NamedTuple):
     root: Path
-    declarations: tuple[Declaration, ...]
+    # Scripts and docs are here only if they have something to say.
+    manifests: dict[str, Manifest]
+
+    @property
+    def declarations(self) -> tuple[Declaration, ...]:
+        return tuple(each for file in self.manifests.values() for each in file.declarations)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(self.manifests)

@@ -1,0 +1,131 @@
+"""What pinsync knows offline: releases and their needs, known-bad entries, and groups."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import toml_rs
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from pinsync.pair import DSL, QUACK, Pair
+from pinsync.settings.model import Group
+from pinsync.shipped import SHIPPED
+
+
+class KnownBad(NamedTuple):
+    id: str
+    # False where others reported it and it was not reproduced.
+    measured: bool
+    packages: Mapping[str, SpecifierSet]
+    reason: str
+    source: str
+    replacement: str
+    cuda: str | None = None
+    # Empty means every target.
+    targets: tuple[str, ...] = ()
+    # A package whose removal avoids the fault.
+    without: str | None = None
+
+    def holds(
+        self, versions: Mapping[str, str], cuda: str | None, targets: Collection[str]
+    ) -> bool:
+        return (
+            all(name in versions and versions[name] in s for name, s in self.packages.items())
+            and self.cuda in (None, cuda)
+            and (not self.targets or any(target in targets for target in self.targets))
+        )
+
+
+class Knowledge:
+    """Each file is opened when it is first needed."""
+
+    def __init__(self, groups: Iterable[Group] = (), folder: Path = SHIPPED) -> None:
+        self._folder = folder
+        self._own_groups = tuple(groups)
+        self._releases: dict[str, dict[Version, list[str]]] = {}
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        """The repository's own come first, so a package that is in two belongs to that one."""
+        own = {group.name for group in self._own_groups}
+        shipped = self._toml("groups.toml")["groups"].items()
+        return (*self._own_groups, *(Group(n, tuple(m)) for n, m in shipped if n not in own))
+
+    def groups_of(self, name: str) -> list[Group]:
+        return [g for g in self.groups if any(fnmatchcase(name, glob) for glob in g.members)]
+
+    @cached_property
+    def entries(self) -> tuple[KnownBad, ...]:
+        return tuple(map(_entry, self._toml("known-bad.toml")["entry"]))
+
+    def known_bad(
+        self, versions: Mapping[str, str], cuda: str | None, targets: Collection[str]
+    ) -> list[KnownBad]:
+        """The entries that hold for these installed versions."""
+        return [entry for entry in self.entries if entry.holds(versions, cuda, targets)]
+
+    @cached_property
+    def _metadata(self) -> Any:
+        return json.loads((self._folder / "metadata.json").read_bytes())
+
+    def knows(self, name: str, version: Version) -> bool:
+        return version in self._requirements(name)
+
+    def releases(self, name: str) -> list[Version]:
+        """Oldest first, without yanked ones."""
+        yanked = set(map(Version, self._metadata["yanked"].get(name, ())))
+        return sorted(self._requirements(name).keys() - yanked)
+
+    def needs(
+        self, name: str, version: Version, extras: frozenset[str] = frozenset()
+    ) -> dict[str, SpecifierSet]:
+        """What a release asks of the packages that we follow; nothing, if it is unknown."""
+        return _needs(tuple(self._requirements(name).get(version, ())), extras)
+
+    def admitted_pairs(self) -> list[Pair]:
+        """Every pair of known releases that metadata lets one install, oldest first."""
+        dsls = self.releases(DSL)
+        return sorted(
+            Pair(dsl, quack)
+            for quack in self.releases(QUACK)
+            for dsl in self.needs(QUACK, quack).get(DSL, SpecifierSet()).filter(dsls)
+        )
+
+    def _requirements(self, name: str) -> dict[Version, list[str]]:
+        if name not in self._releases:
+            releases = self._metadata["releases"].get(name, {})
+            self._releases[name] = {Version(text): needs for text, needs in releases.items()}
+        return self._releases[name]
+
+    def _toml(self, filename: str) -> dict[str, Any]:
+        return toml_rs.loads((self._folder / filename).read_text("utf-8"))
+
+
+@cache
+def _needs(requirements: tuple[str, ...], extras: frozenset[str]) -> dict[str, SpecifierSet]:
+    needs: dict[str, SpecifierSet] = {}
+    for text in requirements:
+        if "extra ==" not in text or any(f'extra == "{extra}"' in text for extra in extras):
+            requirement = Requirement(text.partition(";")[0])
+            name = requirement.name
+            needs[name] = needs.get(name, SpecifierSet()) & requirement.specifier
+    return needs
+
+
+def _entry(fields: dict[str, Any]) -> KnownBad:
+    return KnownBad(
+        fields["id"],
+        {"measured": True, "reported": False}[fields["status"]],
+        {name: SpecifierSet(text, prereleases=True) for name, text in fields["packages"].items()},
+        fields["reason"],
+        fields["source"],
+        fields["replacement"],
+        fields.get("cuda"),
+        tuple(fields.get("targets", ())),
+        fields.get("without"),
+    )

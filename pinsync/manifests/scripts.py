@@ -1,0 +1,119 @@
+"""Copies of pins in Dockerfiles, shell scripts and workflow YAML."""
+
+import re
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from pinsync.manifests.comments import is_in_comment
+from pinsync.manifests.draft import Draft
+from pinsync.manifests.model import Declaration, Manifest, Role, Slot
+from pinsync.manifests.names import Occurrence
+from pinsync.manifests.text import Text
+
+_AFTER_NAME = re.compile(
+    r"""(?:\[(?P<extras>[^\]\r\n]*)\])?
+    (?:(?P<url>[ ]?@[ ]?(?:git\+|https?:|file:))
+      |[ ]*(?P<operator>[=!~]=|[<>]=?)[ ]*
+        (?:(?P<number>\d)|["']?\$[{(]*[ ]*(?:env\.|inputs\.)?(?P<variable>\w*)(?P<default>:?-\d)?)
+      |(?P<bare>(?=[\s"';&|)]|$)))""",
+    re.VERBOSE,
+)
+_INSTALLS = re.compile(
+    r"(?i:pip)\S*(?:\s+-\S+)*\s+(?:install|download|wheel)\b|\b(?:uv|poetry|pdm) add\b"
+)
+_ONLY_READS = re.compile(r"\b(?:sed|[ef]?grep|rg|awk|perl|uninstall)\s|\[\[?\s|\b(?:case|assert)\s")
+_PROSE = re.compile(r"\b(?:echo|printf|print)\b|^[\s-]*(?:name|description|label|title):")
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+_SEPARATOR = re.compile(rf"""{_QUOTED.pattern}|["'].*|(&&|\|\||[;|])""", re.DOTALL)
+
+
+def read_script(draft: Draft) -> Manifest:
+    content = draft.text.content
+    for word in draft.watched.find(content):
+        after = _AFTER_NAME.match(content, word.end)
+        is_part_of_word = content.endswith(("/", "$", "{", "^"), 0, word.start)
+        if after and not is_part_of_word and not is_in_comment(draft.text, word.start):
+            _read_use(draft, word, after)
+    return draft.finish("script")
+
+
+def _read_use(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
+    before, rest = _command_around(draft.text, word.start)
+    installs = _INSTALLS.search(before)
+    if _ONLY_READS.search(before, installs.end() if installs else 0):
+        return
+    is_written_to_file = re.search(r"""["'\s]>>?\s*["']?[\w$./]|\|\s*tee\b""", rest)
+    role: Role = "mention" if _PROSE.search(before) and not is_written_to_file else "copy"
+    if after["number"]:
+        draft.declare_written(word.start, role)
+    elif role == "mention":
+        return
+    elif after["variable"] is not None:
+        _read_variable(draft, word, after)
+    elif after["url"]:
+        location = draft.text.location(word.start, word.end)
+        draft.declarations.append(Declaration(word.name, SpecifierSet(), location, role, url="URL"))
+    elif installs and _is_argument(before):
+        draft.declare_written(word.start, role)
+
+
+def _command_around(text: Text, offset: int) -> tuple[str, str]:
+    """The shell command that holds an offset, as the parts before and after it."""
+    number = text.number(offset)
+    lines = text.continued(number)
+    earlier = (text.line(n).rstrip("\\ ") for n in range(lines.start, number))
+    before = " ".join(line for line in earlier if not line.lstrip().startswith("#"))
+    before += " " + text.content[text.start(number) : offset]
+    start = max((match.end() for match in _SEPARATOR.finditer(before) if match[1]), default=0)
+    return before[start:], text.line(number)[offset - text.start(number) :]
+
+
+def _is_argument(before: str) -> bool:
+    """Whether a bare name is a package to install, and not an option's value or a folder."""
+    takes_value = r"\s(?:-[efrctP]|--(?:no|only)-binary|--[\w-]*-package|--target|--editable)\s+$"
+    return before.endswith((" ", "\t", '"', "'")) and not re.search(
+        takes_value, before.rstrip("\"'")
+    )
+
+
+def _read_variable(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
+    """`name==${VERSION}`: the pin is wherever this file gives the variable a value."""
+    text = draft.text
+    starts = [
+        match.end()
+        for match in _definitions(text, after["variable"])
+        if not is_in_comment(text, match.end())
+    ]
+    if after["default"]:
+        starts.append(after.end() - 1)
+    extras = frozenset(map(canonicalize_name, re.findall(r"[\w.-]+", after["extras"] or "")))
+    values = [value for start in starts if (value := _version_at(text, start))]
+    for value in values:
+        specifier = SpecifierSet(f"{after['operator']}{value[0]}")
+        # The operator is elsewhere, so only an exact pin can be moved from here.
+        slot = Slot(text.path, *value.span(), "version") if after["operator"] == "==" else None
+        location = text.location(*value.span())
+        draft.declarations.append(
+            Declaration(word.name, specifier, location, "copy", extras, slot=slot)
+        )
+    if not values:
+        location = text.location(word.start, after.end())
+        draft.cannot_read(location, f"the version of {word.name} is set outside this file, and")
+
+
+def _definitions(text: Text, variable: str) -> list[re.Match[str]]:
+    if not variable or variable.isdecimal():
+        return []
+    assigned = rf"""(?<![\w$-]){variable}(?:[ \t]*[:?]?=[ \t]*|:[ \t]+|:-)["']?"""
+    spaced = rf"""^[ \t]*(?i:ENV)[ \t]+{variable}[ \t]+["']?"""
+    return list(re.finditer(f"{assigned}|{spaced}", text.content, re.MULTILINE))
+
+
+def _version_at(text: Text, start: int) -> re.Match[str] | None:
+    value = re.compile(r"\d+\.[\w.]*\w(?![\w.*$])").match(text.content, start)
+    try:
+        return value if value and Version(value[0]) else None
+    except InvalidVersion:
+        return None

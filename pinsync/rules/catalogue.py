@@ -1,0 +1,27 @@
+"""Every rule's name, with what it reports. The names are promised for ever."""
+
+# Reported only by `check --base`.
+BASE_RULES = {
+    "one-sided-bump": "One member of the pair moved, and the other did not.",
+    "one-file-bump": "A pin moved in one file, and not in another.",
+    "unproven-bump": "The pair changed, and the new pair has no evidence.",
+}
+
+RULES = {
+    "loose-pin": "A member of the pair is not pinned to one version.",
+    "drift": "Packages that must be at one version are declared at different versions.",
+    "forbidden-pair": "Package metadata does not let the pair be installed.",
+    "known-bad": "The combination that would be installed is known not to work.",
+    "failed-pair": "Recorded evidence shows the pair failing.",
+    "unproven-pair": "No evidence shows the pair working for this repository.",
+    "stale-evidence": "A project probe changed after its evidence was recorded.",
+    "range-floor": "The lowest versions of the two ranges cannot be installed together.",
+    "lost-cuda-extra": "Of two declarations that are installed together, one lacks the CUDA extra.",
+    "stale-lock": "A lock holds another version than the manifests ask for.",
+    "stale-constraints": "The generated constraints file is missing or holds another pair.",
+    "stale-mention": "A comment or a doc names a version that the repository does not use.",
+    "unreadable": "Something that may hold a pin could not be read.",
+    "bad-ignore": "An ignore has no reason, or names no known rule.",
+    "unused-ignore": "An ignore matches no finding.",
+    **BASE_RULES,
+}

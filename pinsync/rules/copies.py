@@ -1,0 +1,96 @@
+"""Rules about text that follows the pins: locks, the generated constraints file, and mentions."""
+
+from collections.abc import Iterator
+
+from packaging.specifiers import SpecifierSet
+
+from pinsync.findings import Finding, Related
+from pinsync.installs import MEMBERS
+from pinsync.manifests.graph import platform_of
+from pinsync.manifests.model import MAIN, Declaration, Manifest
+from pinsync.rules.survey import Survey, disagree
+
+
+def stale_locks(survey: Survey) -> Iterator[Finding]:
+    for lock in survey.manifests.values():
+        if lock.kind != "lock":
+            continue
+        inputs = [survey.manifests[path] for path in lock.inputs if path in survey.manifests]
+        asked = [each for file in inputs for each in _asked_by(survey, file)]
+        for name in dict.fromkeys(d.name for d in lock.declarations if survey.groups_of(d.name)):
+            yield from _stale_package(survey, lock, name, asked, has_inputs=bool(inputs))
+
+
+def _asked_by(survey: Survey, manifest: Manifest) -> list[Declaration]:
+    sections = {each.section for each in (*manifest.declarations, *manifest.includes)}
+    return survey.graph.reach(manifest.path, sorted({MAIN, *sections} - {"build"}))
+
+
+def _stale_package(
+    survey: Survey, lock: Manifest, name: str, asked: list[Declaration], *, has_inputs: bool
+) -> Iterator[Finding]:
+    locked = [each for each in lock.declarations if each.name == name]
+    own = [each for each in asked if each.name == name and not each.url]
+    own = [each for each in own if each.role == "override"] or own
+    unmet = [pin for pin in own if all(disagree(pin.releases, d.releases) for d in locked)]
+    # A compiled file is made for one platform and one set of extras, so one met pin is enough.
+    if lock.path.endswith(".txt") and len(unmet) < len(own):
+        met = [pin for pin in own if pin not in unmet]
+        unmet = [pin for pin in unmet if not any(survey.graph.exclusive(pin, m) for m in met)]
+    root = survey.installs[0] if survey.installs else None
+    if not own and root and name in MEMBERS:
+        pins = [pin for pin in root.named(name) if survey.must_be_exact(pin) and pin.exact]
+        unmet = [pin for pin in pins if all(disagree(pin.releases, d.releases) for d in locked)]
+    for pin in unmet[:1]:
+        # A lock of another project, which gets the package by way of others, may differ rightly.
+        is_certain = bool(own) or not has_inputs
+        yield Finding(
+            "stale-lock",
+            "error" if is_certain else "warning",
+            locked[0].location,
+            f"this lock holds {locked[0]}, but {pin.location} asks for {pin}",
+            ("" if is_certain else "constrain its input to the pair, then ")
+            + f"regenerate it: `{lock.regenerate}`",
+            (Related(pin.location, f"{pin} is declared here"),),
+        )
+
+
+def incomplete_constraints(survey: Survey) -> Iterator[Finding]:
+    """A version that differs is drift, and is reported with it."""
+    if not survey.settings.constraints_file or not survey.installs:
+        return
+    root, file = survey.installs[0], survey.manifests.get(survey.generated)
+    pinned = {d.name for d in file.declarations if d.exact and d.role != "mention"} if file else ()
+    for name in MEMBERS:
+        if root.named(name) and name not in pinned:
+            yield Finding(
+                "stale-constraints",
+                "error",
+                root.named(name)[0].location,
+                f"{survey.generated} " + (f"does not pin {name}" if file else "is missing"),
+                f"run `pinsync pin {root.pair.argument if root.pair else 'DSL,QUACK'}`",
+            )
+            return
+
+
+def stale_mentions(survey: Survey) -> Iterator[Finding]:
+    current: dict[str, dict[SpecifierSet, Declaration]] = {}
+    for pin in survey.pins:
+        if pin.specifier and not pin.url:
+            for group in survey.groups_of(pin.name):
+                current.setdefault(group.name, {}).setdefault(pin.releases, pin)
+    for mention in survey.project.repository.declarations:
+        if mention.role != "mention" or platform_of(mention):
+            continue
+        groups = survey.groups_of(mention.name)
+        pins = [pin for group in groups for pin in current.get(group.name, {}).values()]
+        pins = [pin for pin in pins if pin.exact] or pins
+        if pins and all(disagree(mention.releases, pin.releases) for pin in pins):
+            yield Finding(
+                "stale-mention",
+                "warning",
+                mention.location,
+                f"this text names {mention}, but the repository uses {pins[0]}",
+                "update the text, or ignore it if it tells of the past",
+                (Related(pins[0].location, f"{pins[0]} is declared here"),),
+            )

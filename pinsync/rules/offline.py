@@ -1,0 +1,124 @@
+"""What an installer would do with an install, as far as the shipped metadata tells."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from pinsync.installs import MEMBERS, Install
+from pinsync.knowledge import Knowledge, KnownBad
+from pinsync.manifests.model import Declaration
+from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.project import Project
+
+# Packages whose metadata limits the pair.
+DEPENDENTS = (FA4, "flashinfer-python")
+
+
+class Objection(NamedTuple):
+    """One release's need that a pair does not meet."""
+
+    package: str
+    version: Version
+    needed: str
+    specifier: SpecifierSet
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.version} needs {self.needed}{self.specifier}"
+
+
+class Outlook:
+    def __init__(self, project: Project, install: Install) -> None:
+        self.install = install
+        self._knowledge: Knowledge = project.knowledge
+        self._targets = project.settings.targets
+        self._choices: dict[str, list[Version]] = {}
+        self._dependents = [name for name in DEPENDENTS if install.asks_for(name)]
+
+    def choices(self, name: str) -> list[Version]:
+        """The releases that the declarations admit, newest first."""
+        if name not in self._choices:
+            self._choices[name] = self._find_choices(name)
+        return self._choices[name]
+
+    def pairs(self) -> Iterator[Pair]:
+        """Those that can be installed, in the order in which an installer would try them."""
+        dsls, quacks = self.choices(DSL), self.choices(QUACK)
+        # pip and uv both give the first requirement its newest release.
+        first = next(each.name for each in self.install.declarations if each.name in MEMBERS)
+        if first == DSL:
+            pairs = (Pair(dsl, quack) for dsl, quack in product(dsls, quacks))
+        else:
+            pairs = (Pair(dsl, quack) for quack, dsl in product(quacks, dsls))
+        return (pair for pair in pairs if self.objection(pair) is None)
+
+    @cached_property
+    def installed(self) -> Pair | None:
+        return next(self.pairs(), None)
+
+    def objection(self, pair: Pair) -> Objection | None:
+        if unmet := self._unmet(QUACK, pair.quack, pair):
+            return unmet
+        for name in self._dependents:
+            if self.choices(name) and self.release_beside(name, pair) is None:
+                return self._unmet(name, self.choices(name)[-1], pair)
+        return None
+
+    def release_beside(self, name: str, pair: Pair) -> Version | None:
+        """The newest admitted release of a dependent that takes the pair, and best tvm-ffi too."""
+        fitting = [each for each in self.choices(name) if not self._unmet(name, each, pair)]
+        return max(fitting, key=lambda each: (self._takes_ffi(name, each), each), default=None)
+
+    def versions(self, pair: Pair) -> dict[str, str]:
+        """The pair, and what comes with it where that is declared."""
+        versions = pair.packages
+        for name in self._dependents:
+            if release := self.release_beside(name, pair):
+                versions[name] = str(release)
+        for each in self.install.declarations:
+            if each.exact and not each.url and self.install.asks_for(each.name):
+                versions.setdefault(each.name, str(self.install.exact(each.name) or each.exact))
+        return versions
+
+    def known_bad(self, versions: dict[str, str]) -> list[KnownBad]:
+        entries = self._knowledge.known_bad(versions, self.install.cuda, self._targets)
+        return [entry for entry in entries if entry.without not in self.install.exclusions]
+
+    def culprit(self) -> Declaration:
+        """Where a finding about the pair belongs: the pin that is loose, else QuACK's."""
+        members = self.install.members
+        return min(
+            members,
+            key=lambda each: (
+                self.install.exact(each.name) is not None,
+                each.name != QUACK,
+                each.exact is None,
+            ),
+        )
+
+    def _find_choices(self, name: str) -> list[Version]:
+        if any(each.url for each in self.install.named(name)):
+            return []
+        specifier = self.install.specifier(name)
+        if exact := self.install.exact(name):
+            return [exact] if specifier.contains(exact, prereleases=True) else []
+        return list(specifier.filter(self._knowledge.releases(name)))[::-1]
+
+    def _needs(self, name: str, version: Version) -> dict[str, SpecifierSet]:
+        extras = frozenset[str]().union(*(each.extras for each in self.install.named(name)))
+        return self._knowledge.needs(name, version, extras)
+
+    def _unmet(self, name: str, version: Version, pair: Pair) -> Objection | None:
+        needs = self._needs(name, version)
+        for member, release in zip(MEMBERS, pair, strict=True):
+            is_met = member not in needs or needs[member].contains(release, prereleases=True)
+            if not is_met and not self.install.is_overridden(member):
+                return Objection(name, version, member, needs[member])
+        return None
+
+    def _takes_ffi(self, name: str, version: Version) -> bool:
+        pinned, needed = self.install.exact(TVM_FFI), self._needs(name, version).get(TVM_FFI)
+        return pinned is None or needed is None or pinned in needed

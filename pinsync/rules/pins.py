@@ -1,0 +1,88 @@
+"""Rules about single pins: loose ones, drift between them, and lost CUDA extras."""
+
+from collections.abc import Iterator
+
+from pinsync.findings import Finding, Related
+from pinsync.installs import flavour_of
+from pinsync.manifests.model import MAIN, Declaration
+from pinsync.pair import DSL
+from pinsync.rules.survey import Survey, disagree
+
+_FIX = "run `pinsync check --fix`"
+
+
+def loose_pins(survey: Survey) -> Iterator[Finding]:
+    leaders: dict[str, Declaration] = {}
+    for pin in survey.pins:
+        if pin.exact and not pin.url:
+            leaders.setdefault(pin.name, pin)
+    for pin in filter(survey.is_loose, survey.pins):
+        leader = leaders.get(pin.name)
+        # In a script a bare name is often met already by what the manifests installed.
+        is_harmless = pin.role == "copy" and not pin.specifier
+        yield Finding(
+            "loose-pin",
+            "warning" if is_harmless else "error",
+            pin.location,
+            f"{pin} is not exact, so a new release can change the pair with no commit",
+            f'{_remedy(pin)}; a library can set `policy = "range"` instead',
+            (Related(leader.location, f"{leader} is pinned here"),) if leader else (),
+        )
+
+
+def disagreements(survey: Survey) -> Iterator[tuple[Declaration, Declaration]]:
+    """Each pin that is out of step, with the earlier pin that it should follow."""
+    for group in survey.project.knowledge.groups:
+        leaders: dict[object, Declaration] = {}
+        for pin in survey.pins_of(group):
+            if survey.is_loose(pin):
+                continue
+            rivals = (each for each in leaders.values() if disagree(each.releases, pin.releases))
+            if leader := next((r for r in rivals if not survey.graph.exclusive(r, pin)), None):
+                yield pin, leader
+            else:
+                leaders.setdefault((pin.releases, survey.graph.scope(pin)), pin)
+
+
+def drift(survey: Survey) -> Iterator[Finding]:
+    for pin, leader in disagreements(survey):
+        is_generated = pin.location.path == survey.generated
+        yield Finding(
+            "stale-constraints" if is_generated else "drift",
+            "error",
+            pin.location,
+            f"{pin} is out of step with {leader} in {leader.location}",
+            _remedy(pin) if leader.exact else "change one of the two so that they overlap",
+            (Related(leader.location, f"{leader} is declared here"),),
+        )
+
+
+def lost_cuda_extras(survey: Survey) -> Iterator[Finding]:
+    for install in survey.installs:
+        pins = [each for each in install.declarations if each.name == DSL]
+        for flavoured in filter(flavour_of, pins):
+            for pin in pins:
+                if _loses_extra(pin, flavoured, install.section):
+                    flavour = flavour_of(flavoured)
+                    yield Finding(
+                        "lost-cuda-extra",
+                        "warning",
+                        pin.location,
+                        f"{DSL} lacks [{flavour}] here, and has it in {flavoured.location}, "
+                        "which is installed with it",
+                        f"write `{DSL}[{flavour}]` in both places",
+                        (Related(flavoured.location, f"[{flavour}] is asked for here"),),
+                    )
+            break
+
+
+def _loses_extra(pin: Declaration, flavoured: Declaration, section: str) -> bool:
+    if flavour_of(pin) == flavour_of(flavoured) or pin.role == "constraint":
+        return False
+    # An extra that adds the flavour to a plain main list is the usual way to offer it.
+    in_another_file = pin.location.path != flavoured.location.path and section == MAIN
+    return pin.role == "override" or in_another_file
+
+
+def _remedy(pin: Declaration) -> str:
+    return _FIX if pin.slot else "edit this by hand, with its hashes if it has any"

@@ -1,0 +1,31 @@
+"""Running every rule over a project."""
+
+from collections.abc import Sequence
+
+from pinsync.findings import Finding, Location
+from pinsync.project import Project
+from pinsync.rules.copies import incomplete_constraints, stale_locks, stale_mentions
+from pinsync.rules.evidence import missing_proof
+from pinsync.rules.pairs import bad_pairs
+from pinsync.rules.pins import drift, loose_pins, lost_cuda_extras
+from pinsync.rules.survey import Survey
+from pinsync.rules.unreadable import unreadable
+
+_RULES = (
+    loose_pins,
+    drift,
+    bad_pairs,
+    missing_proof,
+    lost_cuda_extras,
+    stale_locks,
+    incomplete_constraints,
+    stale_mentions,
+    unreadable,
+)
+
+
+def check(project: Project, extra: Sequence[Finding] = ()) -> list[Finding]:
+    """All findings, by file and line. `extra` ones pass through the same ignores."""
+    survey = Survey(project)
+    found = dict.fromkeys((*(finding for rule in _RULES for finding in rule(survey)), *extra))
+    return sorted(survey.ignores.apply(found), key=lambda f: (f.location or Location("", 0))[:2])

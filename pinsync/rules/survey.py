@@ -1,0 +1,109 @@
+"""What several rules need to know about a project, worked out once."""
+
+from functools import cache, cached_property
+
+from packaging.specifiers import SpecifierSet
+
+from pinsync.installs import MEMBERS, Install, installs
+from pinsync.manifests.graph import Graph, platform_of
+from pinsync.manifests.model import Declaration
+from pinsync.manifests.repository import GENERATED_CONSTRAINTS
+from pinsync.project import Project
+from pinsync.rules.ignores import Ignores
+from pinsync.settings.model import Group
+
+
+class Survey:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.settings = project.settings
+        self.manifests = project.repository.manifests
+        self.graph = Graph(project.repository)
+        self.installs = installs(project, self.graph)
+        self.generated = project.settings.constraints_file or GENERATED_CONSTRAINTS
+        self.groups_of = cache(project.knowledge.groups_of)
+        self.ignores = Ignores(project)
+
+    @cached_property
+    def pins(self) -> list[Declaration]:
+        """What people wrote about members of groups. The root's come first and copies last."""
+        places: dict[object, int] = {}
+        for install in self.installs:
+            for each in install.declarations:
+                places.setdefault(each.location, len(places))
+        return sorted(
+            (
+                each
+                for each in self.project.repository.declarations
+                if each.role not in ("lock", "mention") and self.groups_of(each.name)
+            ),
+            key=lambda each: (
+                each.role == "copy",
+                places.get(each.location, len(places)),
+                each.location.path.count("/"),
+            ),
+        )
+
+    def pins_of(self, group: Group) -> list[Declaration]:
+        """In the order in which they lead: a disagreement is the later one's fault."""
+        pins = [each for each in self.pins if group in self.groups_of(each.name) and not each.url]
+        return sorted(pins, key=lambda each: (each.role == "copy", each.name != group.members[0]))
+
+    @cached_property
+    def tracks(self) -> list[Install]:
+        """The root's install, and each that can never be installed beside an earlier one here."""
+        tracks = self.installs[:1]
+        for install in self.installs[1:]:
+            if all(self._are_apart(install, track) for track in tracks):
+                tracks.append(install)
+        return tracks
+
+    def track_of(self, declaration: Declaration) -> Install | None:
+        """The install whose pair a declaration follows."""
+        tracks = self.tracks
+        apart = self.graph.exclusive
+        return next((t for t in tracks if not any(apart(declaration, m) for m in t.members)), None)
+
+    def member_followed_by(self, name: str) -> str | None:
+        """The member of the pair whose version a package shares."""
+        groups = self.groups_of(name)
+        return next((m for m in MEMBERS if any(g in groups for g in self.groups_of(m))), None)
+
+    def must_be_exact(self, declaration: Declaration) -> bool:
+        return (
+            self.settings.policy == "exact"
+            and declaration.name in MEMBERS
+            and platform_of(declaration) in self._platforms_with_both
+        )
+
+    def is_loose(self, declaration: Declaration) -> bool:
+        return (
+            self.must_be_exact(declaration)
+            and not (declaration.exact or declaration.url)
+            # A constraint only narrows what something else asks for.
+            and declaration.role != "constraint"
+            and not self.is_held_by_constraint(declaration)
+        )
+
+    def is_held_by_constraint(self, declaration: Declaration) -> bool:
+        """Whether its own file names a constraints file that pins it, as `-c pins.txt` does."""
+        path = declaration.location.path
+        return declaration.role == "requirement" and any(
+            each.name == declaration.name and each.exact
+            for (place, _), limits in self.graph.parts(path, [declaration.section])
+            for each in (self.manifests[place].declarations if limits else ())
+            if each.role != "mention"
+        )
+
+    @cached_property
+    def _platforms_with_both(self) -> set[str]:
+        dsl, quack = ({platform_of(d) for d in self.pins if d.name == name} for name in MEMBERS)
+        return dsl & quack
+
+    def _are_apart(self, first: Install, second: Install) -> bool:
+        return any(self.graph.exclusive(a, b) for a in first.members for b in second.members)
+
+
+@cache
+def disagree(first: SpecifierSet, second: SpecifierSet) -> bool:
+    return first != second and first.is_disjoint(second)
