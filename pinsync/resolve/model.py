@@ -1,10 +1,13 @@
 """What goes into the resolver, and what comes out."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
+from packaging.version import Version
 
 from pinsync.pair import Pair
 
@@ -42,6 +45,10 @@ class Wheel:
     # None where the source states no hash.
     sha256: str | None
 
+    @property
+    def is_local(self) -> bool:
+        return self.url.startswith("file:")
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -50,3 +57,65 @@ class Candidate:
     pair: Pair
     cuda: str
     wheels: tuple[Wheel, ...]
+
+
+class Release(NamedTuple):
+    """One version of a package, with the wheel of it that fits the platform best."""
+
+    name: str
+    version: Version
+    # None where the version is published only as source.
+    wheel: Wheel | None
+    requires_python: str = ""
+    yanked: bool = False
+    # Whether the index serves the wheel's metadata as a file of its own (PEP 658).
+    has_metadata: bool = False
+
+
+class Need(NamedTuple):
+    """A requirement whose marker holds, and who states it."""
+
+    name: str
+    specifier: SpecifierSet
+    # A release, or a place such as "requirements.txt:3" or "--with". Empty for pinsync's own.
+    origin: Release | str = ""
+    extras: frozenset[str] = frozenset()
+    # A requirement on a URL names no release that an index could describe.
+    is_url: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    needs: Sequence[Need]
+    # They limit a package only if something needs it.
+    constraints: Sequence[Need] = ()
+    # They replace every other need on their package.
+    overrides: Sequence[Need] = ()
+    # Packages that come from elsewhere, or not at all.
+    skipped: frozenset[str] = frozenset()
+    # Packages whose own needs are left out.
+    shallow: frozenset[str] = frozenset()
+    # Versions to try before any other.
+    preferred: Mapping[str, Version] = field(default_factory=dict)
+    # Packages to decide before any other, in this order.
+    first: Sequence[str] = ()
+    # A survey installs nothing, so a dependency that cannot be read is named and passed over.
+    is_survey: bool = False
+
+
+@dataclass(frozen=True)
+class Solution:
+    releases: Mapping[str, Release]
+    # Every need that the releases meet, or that was skipped.
+    needs: Sequence[Need]
+    # Name -> why its metadata could not be had.
+    unread: Mapping[str, str]
+
+    @property
+    def versions(self) -> dict[str, Version]:
+        return {name: release.version for name, release in self.releases.items()}
+
+    @property
+    def wheels(self) -> tuple[Wheel, ...]:
+        releases = (self.releases[name] for name in sorted(self.releases))
+        return tuple(release.wheel for release in releases if release.wheel)

@@ -1,0 +1,20 @@
+"""Options that name the Python and machine to resolve for."""
+
+import argparse
+
+from pinsync.resolve.interpreter import inspect_interpreter, other_platform, own_platform
+from pinsync.resolve.model import Platform
+
+
+def add_platform(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--python-version", metavar="X.Y", help="resolve for this Python (default: --python's)"
+    )
+    parser.add_argument(
+        "--platform", help="resolve for this machine, such as x86_64-manylinux_2_28 (default: ours)"
+    )
+
+
+def target_platform(arguments: argparse.Namespace) -> Platform:
+    here = inspect_interpreter(arguments.python).platform if arguments.python else own_platform()
+    return other_platform(here, arguments.python_version, arguments.platform)

@@ -1,0 +1,108 @@
+"""`pinsync wheelhouse`: export the wheels that a host with no network needs."""
+
+import argparse
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from pinsync.cli import options
+from pinsync.cli.platform import add_platform, target_platform
+from pinsync.errors import InputError
+from pinsync.pair import CUDA_FLAVOURS
+from pinsync.project import Project, load_project
+from pinsync.report.text import counted, printable
+from pinsync.resolve.demands import parse_needs
+from pinsync.resolve.model import Candidate, Platform
+from pinsync.resolve.resolver import TORCH, TRITON, Resolver, open_resolver
+from pinsync.resolve.wheelhouse import export, own_needs, probe_wheels
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_path(parser)
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=Path("wheelhouse"),
+        metavar="DIR",
+        help="the folder to add the wheels to (default: %(default)s)",
+    )
+    options.add_pairs(parser)
+    parser.add_argument(
+        "--cuda",
+        dest="flavours",
+        action="append",
+        default=[],
+        choices=CUDA_FLAVOURS,
+        help="repeatable (default: what the repository declares, else cu13)",
+    )
+    parser.add_argument(
+        "--torch", choices=("cpu", "cuda"), help="also export this build of torch, and triton"
+    )
+    add_platform(parser)
+    options.add_format(parser, "text", "json")
+    options.add_sources(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.output.exists() and not arguments.output.is_dir():
+        raise InputError(f"{arguments.output} is not a folder")
+    project = load_project(arguments, need_manifests=not arguments.pairs, everything=True)
+    platform = target_platform(arguments)
+    asked = parse_needs(project.settings.with_requirements, "--with", platform)
+    on_the_host = dict.fromkeys({TORCH, TRITON} - {need.name for need in asked}, "")
+    with open_resolver(arguments, project, platform, on_the_host) as resolver:
+        wheels = list(own_needs(resolver))
+        candidates = _candidates(arguments, project, resolver)
+        for candidate in candidates:
+            wheels += [
+                *candidate.wheels,
+                *probe_wheels(resolver, candidate, project.settings.probes),
+            ]
+        if arguments.torch:
+            wheels += resolver.base_wheels(gpu=arguments.torch == "cuda")
+        files = export(resolver.download(dict.fromkeys(wheels)), arguments.output)
+    describe = _as_json if arguments.format == "json" else _as_text
+    print(describe(arguments.output, platform, candidates, files))
+    return 0
+
+
+def _candidates(
+    arguments: argparse.Namespace, project: Project, resolver: Resolver
+) -> list[Candidate]:
+    """Those that `verify` would prove, given the same options."""
+    flavours = list(dict.fromkeys(arguments.flavours)) or [resolver.demands.cuda]
+    if not arguments.pairs and project.settings.policy == "range":
+        return [end for cuda in flavours for end in resolver.range_candidates(cuda=cuda)]
+    pairs = dict.fromkeys(arguments.pairs or [resolver.installed_pair()])
+    return [resolver.candidate(pair, cuda=cuda) for pair in pairs for cuda in flavours]
+
+
+def _as_json(
+    folder: Path, platform: Platform, candidates: Sequence[Candidate], files: Sequence[Path]
+) -> str:
+    document = {
+        "folder": str(folder),
+        "python": platform.python,
+        "platform": platform.tags[0].platform,
+        "candidates": [{"packages": each.pair.packages, "cuda": each.cuda} for each in candidates],
+        "wheels": [file.name for file in files],
+    }
+    return json.dumps(document, indent=2)
+
+
+def _as_text(
+    folder: Path, platform: Platform, candidates: Sequence[Candidate], files: Sequence[Path]
+) -> str:
+    megabytes = sum(file.stat().st_size for file in files) / 1e6
+    quoted, first = shlex.quote(str(folder)), candidates[0]
+    lines = [
+        f"Exported {counted(len(files), 'wheel')} ({megabytes:,.0f} MB) to {folder},"
+        f" for Python {platform.python} on {platform.tags[0].platform}:",
+        *dict.fromkeys(f"  {each.pair} ({each.cuda})" for each in candidates),
+        "On the other host:",
+        f"  pip install --no-index --find-links {quoted} pinsync",
+        f"  pinsync verify --offline --find-links {quoted}"
+        f" --pair {first.pair.argument} --cuda {first.cuda}",
+    ]
+    return printable("\n".join(lines))

@@ -1,0 +1,300 @@
+"""From a repository and its indexes to the wheels that try a pair."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from pinsync.cache import cache_root
+from pinsync.errors import InputError, ResolutionError
+from pinsync.installs import Install, root_install
+from pinsync.manifests.graph import Graph
+from pinsync.manifests.model import MAIN
+from pinsync.pair import CUDA_FLAVOURS, DEFAULT_CUDA, DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.project import Project
+from pinsync.report.text import counted, printable
+from pinsync.resolve.catalog import Catalog, exact_version
+from pinsync.resolve.demands import Demands, any_release, exactly, is_pair_wheel, parse_needs
+from pinsync.resolve.explain import Conflict
+from pinsync.resolve.installer_settings import Layer, installer_layers
+from pinsync.resolve.model import Candidate, Need, Platform, Problem, Release, Solution, Wheel
+from pinsync.resolve.pairs import admitted_pairs
+from pinsync.resolve.solver import is_dsl_wheel, is_kernel_package, solve
+from pinsync.resolve.sources import Sources, combine, require_local_sources
+from pinsync.resolve.survey import Survey
+from pinsync.resolve.urls import as_url
+
+TORCH = "torch"
+TRITON = "triton"
+
+
+@contextmanager
+def open_resolver(
+    arguments: Namespace, project: Project, platform: Platform, provided: Mapping[str, str]
+) -> Iterator["Resolver"]:
+    """`provided` is what the base interpreter supplies. Its versions are never questioned."""
+    install = root_install(project) or _top_install(project)
+    demands = Demands(
+        cuda=project.settings.cuda or (install and install.cuda) or DEFAULT_CUDA,
+        added=parse_needs(project.settings.with_requirements, "--with", platform),
+        skipped=frozenset(provided).union(install.exclusions if install else ()),
+    ).with_declarations(install.declarations if install else (), platform)
+    sources = _sources(arguments, project, install)
+    with closing(Catalog(sources, platform, cache_root(arguments.cache_dir))) as catalog:
+        yield Resolver(catalog, demands, frozenset(provided))
+
+
+def _top_install(project: Project) -> Install | None:
+    """A repository that names neither member may still limit them, through FA4 or vLLM."""
+    manifests = project.repository.manifests.values()
+    usable = [file for file in manifests if file.kind not in ("lock", "script", "doc")]
+    tops = [file for file in usable if file.path == project.settings.root or "/" not in file.path]
+    graph = Graph(project.repository)
+    for file in sorted(tops, key=lambda file: (file.path != project.settings.root, file.path)):
+        if declarations := tuple(graph.reach(file.path, [MAIN])):
+            return Install(file.path, MAIN, declarations, DEFAULT_CUDA, indexes=file.indexes)
+    return None
+
+
+def _sources(arguments: Namespace, project: Project, install: Install | None) -> Sources:
+    settings = project.settings
+    typed = _layer(arguments.index_url, arguments.extra_index_url, arguments.find_links, Path.cwd())
+    typed = replace(typed, offline=arguments.offline or None, exclude_newer=arguments.exclude_newer)
+    ours = _layer(settings.index_url, settings.extra_index_urls, settings.find_links, project.root)
+    require_local_sources(typed)
+    require_local_sources(ours)
+    layers = [typed, ours, *installer_layers(project.root)]
+    for index in install.indexes if install and arguments.manifest_indexes else ():
+        url = as_url(os.path.expandvars(index.url), (project.root / index.location.path).parent)
+        is_links = index.kind == "find-links"
+        layers.append(Layer(find_links=(url,)) if is_links else Layer(extra_indexes=(url,)))
+    return combine(layers)
+
+
+def _layer(index: str | None, extras: Iterable[str], links: Iterable[str], base: Path) -> Layer:
+    return Layer(
+        index=as_url(index, base) if index else None,
+        extra_indexes=tuple(as_url(url, base) for url in extras),
+        find_links=tuple(as_url(url, base) for url in links),
+    )
+
+
+class Resolver:
+    def __init__(self, catalog: Catalog, demands: Demands, provided: frozenset[str]) -> None:
+        self.catalog = catalog
+        self.demands = demands
+        self.survey = Survey(demands, catalog)
+        self._provided = provided
+        self._said: set[str] = set()
+
+    def installed_pair(self) -> Pair:
+        """What an installer would pick. A member that nothing needs is the newest that fits."""
+        pinned = [self._pinned(name) for name in (DSL, QUACK)]
+        if pinned[0] and pinned[1]:
+            return Pair(pinned[0], pinned[1])
+        versions = self.installed().versions
+        if DSL not in versions and QUACK not in versions:
+            raise InputError(
+                f"the repository installs neither {DSL} nor {QUACK}; name a pair with --pair"
+            )
+        if DSL not in versions or QUACK not in versions:
+            versions = self._completed(versions)
+        return Pair(versions[DSL], versions[QUACK])
+
+    def installed(self) -> Solution:
+        """The repository as it stands. A clash among other packages is not ours to judge."""
+        try:
+            solution = self.survey.solve(None)
+        except Conflict as conflict:
+            if any(map(is_kernel_package, conflict.names)):
+                raise ResolutionError(f"the repository cannot be installed: {conflict}") from None
+            self._say(f"going by the kernel packages alone, as the others clash: {conflict}")
+            whole = self.demands.whole(None)
+            kernel_needs = [need for need in whole.needs if is_kernel_package(need.name)]
+            solution = solve(replace(whole, needs=kernel_needs), self.catalog)
+        return solution
+
+    def candidate(
+        self,
+        pair: Pair,
+        *,
+        requires: Sequence[str] = (),
+        requires_no_deps: Sequence[str] = (),
+        cuda: str | None = None,
+    ) -> Candidate:
+        """Every wheel to put over the base. `requires` are those of a project's probe."""
+        cuda = cuda or self.demands.cuda
+        deep, shallow = (
+            parse_needs(lines, "a probe", self.catalog.platform)
+            for lines in (requires, requires_no_deps)
+        )
+        problem = self._overlay(pair, cuda)
+        problem = replace(
+            problem,
+            needs=[*problem.needs, *deep, *shallow],
+            shallow=frozenset(need.name for need in shallow),
+        )
+        try:
+            return Candidate(pair, cuda, self._solve_with_fa4(problem, pair).wheels)
+        except Conflict as conflict:
+            raise ResolutionError(f"{pair} cannot be installed: {conflict}") from None
+
+    def extended(
+        self,
+        candidate: Candidate,
+        *,
+        requires: Sequence[str] = (),
+        requires_no_deps: Sequence[str] = (),
+    ) -> Candidate:
+        """The candidate with a probe's requirements. The low end of a range keeps its floor."""
+        plain = self.candidate(candidate.pair, cuda=candidate.cuda)
+        held = [
+            f"{wheel.name}=={wheel.version}"
+            for wheel in candidate.wheels
+            if wheel.name == TVM_FFI and wheel not in plain.wheels
+        ]
+        return self.candidate(
+            candidate.pair,
+            requires=[*requires, *held],
+            requires_no_deps=requires_no_deps,
+            cuda=candidate.cuda,
+        )
+
+    def range_candidates(self, *, cuda: str | None = None) -> list[Candidate]:
+        """The oldest pair that the ranges admit, with tvm-ffi's floor, and the newest."""
+        limits = {name: self.demands.on(name) for name in (DSL, QUACK)}
+        if not any(limits.values()):
+            return [self.candidate(self.installed_pair(), cuda=cuda)]
+        pairs = admitted_pairs(self.catalog, limits[DSL], limits[QUACK])
+        # Where no pair is admitted, this explains why.
+        pairs = pairs or [self.installed_pair()]
+        low = self._first_installable(sorted(pairs), cuda)
+        high = self._first_installable(sorted(pairs, reverse=True), cuda)
+        return list(dict.fromkeys([self._with_tvm_ffi_floor(low), high]))
+
+    def base_wheels(self, *, gpu: bool) -> tuple[Wheel, ...]:
+        """torch with its needs, and triton. A CPU build spares gigabytes of CUDA libraries."""
+        builds = self.catalog.matching(TORCH, [], to_install=True)
+        wanted = [build for build in builds if (build.version.local == "cpu") != gpu]
+        preferred = {TORCH: wanted[0].version} if wanted else {}
+        problem = Problem([any_release(TORCH), any_release(TRITON)], preferred=preferred)
+        try:
+            return solve(problem, self.catalog).wheels
+        except Conflict as conflict:
+            raise ResolutionError(
+                f"torch cannot be installed ({conflict}); give an interpreter that has it with"
+                " --python"
+            ) from None
+
+    def download(self, wheels: Iterable[Wheel]) -> list[Path]:
+        """The wheels' files, in the same order."""
+        wheels = list(wheels)
+        if absent := {wheel for wheel in wheels if not self.catalog.is_at_hand(wheel)}:
+            print(f"Downloading {counted(len(absent), 'wheel')}", file=sys.stderr)
+        return self.catalog.download(wheels)
+
+    def _pinned(self, name: str) -> Version | None:
+        limits = self.demands.on(name)
+        if from_url := next((need for need in limits if need.is_url), None):
+            raise InputError(
+                f"{from_url.origin}: {name} comes from a URL, so its version is unknown;"
+                " name a pair with --pair"
+            )
+        pins = {version for need in limits if (version := exact_version(need.specifier))}
+        agreed = [pin for pin in pins if all(pin in need.specifier for need in limits)]
+        return max(agreed, default=None)
+
+    def _completed(self, versions: dict[str, Version]) -> dict[str, Version]:
+        """Add the member that the repository lacks, moving the other only if it must."""
+        present = DSL if DSL in versions else QUACK
+        whole = self.demands.whole(None)
+        problem = replace(
+            whole,
+            needs=[any_release(DSL), any_release(QUACK)],
+            constraints=[*whole.constraints, *self.demands.on(present)],
+            skipped=(whole.skipped | {TORCH}) - {DSL, QUACK},
+        )
+        held = replace(problem, needs=[exactly(present, versions[present]), *problem.needs])
+        with suppress(Conflict):
+            return solve(held, self.catalog).versions
+        return solve(problem, self.catalog).versions
+
+    def _overlay(self, pair: Pair, cuda: str) -> Problem:
+        """The pair and what it needs, at the versions that the whole repository would get."""
+        demands = replace(self.demands, cuda=cuda).moved_to(pair)
+        pins = [need for need in demands.requirements if is_pair_wheel(need.name)]
+        others = [need for need in demands.requirements if not is_pair_wheel(need.name)]
+        whole = self._whole_with(pair, others)
+        indirect = [
+            need
+            for need in whole.needs
+            if need.name in (FA4, TVM_FFI)
+            and isinstance(need.origin, Release)
+            and not is_kernel_package(need.origin.name)
+        ]
+        # Where both flavours are installed the DSL loads the newer, whatever was asked for.
+        newer = (f"{DSL}-libs-{flavour}" for flavour in CUDA_FLAVOURS if flavour > cuda)
+        return Problem(
+            needs=[
+                *pins,
+                *(need for need in others if need.name == FA4 and not need.is_url),
+                *demands.added,
+                # QuACK imports triton without declaring it, and the probes call through tvm-ffi.
+                *map(any_release, (TRITON, TVM_FFI)),
+            ],
+            constraints=[*others, *demands.constraints, *indirect],
+            overrides=[need for need in demands.overrides if not need.is_url],
+            skipped=self._provided.union(newer, filter(is_dsl_wheel, demands.skipped)),
+            preferred={**demands.locked, **whole.versions},
+        )
+
+    def _whole_with(self, pair: Pair, others: Sequence[Need]) -> Solution:
+        if not all(is_kernel_package(need.name) for need in others):
+            try:
+                return self.survey.solve(pair)
+            except Conflict as conflict:
+                self._say(f"the repository as a whole would not install with {pair}: {conflict}")
+        return Solution({}, (), {})
+
+    def _solve_with_fa4(self, problem: Problem, pair: Pair) -> Solution:
+        """Where nothing asks for FA4, its absence is a gap in the proof and not a refusal."""
+        solution = None
+        is_asked_for = any(need.name == FA4 for need in (*problem.needs, *problem.constraints))
+        if not is_asked_for:
+            # This goes first, so that an error speaks of the pair and not of every FA4 release.
+            solution = solve(problem, self.catalog)
+        try:
+            return solve(replace(problem, needs=[*problem.needs, any_release(FA4)]), self.catalog)
+        except Conflict as conflict:
+            if solution is None:
+                raise
+            self._say(f"no release of {FA4} goes with {pair}: {conflict}")
+            return solution
+
+    def _first_installable(self, pairs: Sequence[Pair], cuda: str | None) -> Candidate:
+        for pair in pairs:
+            with suppress(ResolutionError):
+                return self.candidate(pair, cuda=cuda)
+        return self.candidate(pairs[0], cuda=cuda)
+
+    def _with_tvm_ffi_floor(self, candidate: Candidate) -> Candidate:
+        """The oldest tvm-ffi with which the same packages can still be installed."""
+        limits = [need.specifier for need in self.demands.on(TVM_FFI)]
+        problem = self._overlay(candidate.pair, candidate.cuda)
+        names = [any_release(wheel.name) for wheel in candidate.wheels if wheel.name == FA4]
+        for release in reversed(self.catalog.matching(TVM_FFI, limits, to_install=True)):
+            needs = [*problem.needs, exactly(TVM_FFI, release.version), *names]
+            with suppress(Conflict):
+                solution = solve(replace(problem, needs=needs), self.catalog)
+                return replace(candidate, wheels=solution.wheels)
+        return candidate
+
+    def _say(self, note: str) -> None:
+        if note not in self._said:
+            self._said.add(note)
+            print(f"pinsync: note: {printable(note)}", file=sys.stderr)

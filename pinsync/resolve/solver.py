@@ -1,0 +1,267 @@
+"""Solving a problem with resolvelib."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from packaging.specifiers import SpecifierSet
+from resolvelib import (
+    AbstractProvider,
+    BaseReporter,
+    ResolutionImpossible,
+    ResolutionTooDeep,
+    Resolver,
+)
+
+from pinsync.errors import IndexAccessError, ResolutionError
+from pinsync.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.resolve.catalog import PYTHON, Catalog, is_exact
+from pinsync.resolve.explain import Conflict, explain, why_absent
+from pinsync.resolve.model import Need, Problem, Release, Solution
+
+# A package's name, and one of its extras or "".
+Key: TypeAlias = tuple[str, str]
+
+_MOST_ROUNDS = 5000
+_MOST_LOOKAHEAD = 12
+
+
+def is_dsl_wheel(name: str) -> bool:
+    return name == DSL or name.startswith(f"{DSL}-libs-")
+
+
+def is_kernel_package(name: str) -> bool:
+    return name in (QUACK, FA4, TVM_FFI) or is_dsl_wheel(name)
+
+
+class _Edge:
+    """A need on one key. It remembers its answers, as resolvelib asks again in every round."""
+
+    def __init__(self, need: Need, extra: str) -> None:
+        self.need = need
+        self.key = need.name, extra
+        self.is_exact = is_exact(need.specifier)
+        self.met_by: Release | None = None
+
+
+class _Node(NamedTuple):
+    release: Release
+    key: Key
+
+
+def solve(problem: Problem, catalog: Catalog) -> Solution:
+    """Raises Conflict where no set of releases meets the needs."""
+    provider = _Provider(problem, catalog)
+    try:
+        result = Resolver(provider, BaseReporter()).resolve(provider.roots(), _MOST_ROUNDS)
+    except ResolutionImpossible as failure:
+        causes = [cause.requirement.need for cause in failure.causes]
+        raise explain(causes, provider.asked_by, problem, catalog) from None
+    except ResolutionTooDeep:
+        raise ResolutionError(
+            f"gave up after {_MOST_ROUNDS} tries; narrow the range of {provider.most_tried()}"
+        ) from None
+    finally:
+        provider.is_finished = True
+    return provider.solution(list(result.mapping.values()))
+
+
+def _by_name(needs: Iterable[Need]) -> dict[str, list[Need]]:
+    grouped = defaultdict(list)
+    for need in needs:
+        grouped[need.name].append(need)
+    return dict(grouped)
+
+
+class _Provider(AbstractProvider[_Edge, _Node, Key]):
+    def __init__(self, problem: Problem, catalog: Catalog) -> None:
+        self._problem = problem
+        self._catalog = catalog
+        self._constraints = _by_name(problem.constraints)
+        self._overrides = _by_name(problem.overrides)
+        self._roots = self._overridden(problem.needs)
+        self._root_limits = _by_name(self._roots)
+        self._order = {name: place for place, name in enumerate(dict.fromkeys(problem.first))}
+        self._edges: dict[_Node, list[_Edge]] = {}
+        self._needs: dict[_Node, list[Need]] = {}
+        self._unread: dict[Release | str, dict[str, str]] = defaultdict(dict)
+        self._passed_over = set(problem.skipped)
+        self._scouted: set[tuple[str, str, frozenset[str]]] = set()
+        self._tries: Counter[str] = Counter()
+        self._latest_matches: dict[str, list[Release]] = {}
+        self._exact: set[str] = set()
+        # The first need on each package, which leads back to a line of the repository.
+        self.asked_by: dict[str, Need] = {}
+        self.is_finished = False
+
+    def roots(self) -> list[_Edge]:
+        edges = self._edges_for(self._roots)
+        # No other release may stand in for the one that the repository names.
+        self._passed_over.update(name for names in self._unread.values() for name in names)
+        return [edge for edge in edges if edge.need.name not in self._passed_over]
+
+    def solution(self, nodes: Sequence[_Node]) -> Solution:
+        releases = {node.release.name: node.release for node in nodes}
+        needs = [*self._roots, *(need for node in nodes for need in self._needs[node])]
+        unread = {
+            name: reason
+            for origin, reasons in self._unread.items()
+            if isinstance(origin, str) or releases.get(origin.name) == origin
+            for name, reason in reasons.items()
+        }
+        return Solution(releases, needs, unread)
+
+    def most_tried(self) -> str:
+        return self._tries.most_common(1)[0][0]
+
+    def identify(self, requirement_or_candidate: _Edge | _Node) -> Key:
+        return requirement_or_candidate.key
+
+    def narrow_requirement_selection(
+        self,
+        identifiers: Iterable[Key],
+        resolutions: Mapping[Key, _Node],
+        candidates: Mapping[Key, Iterator[_Node]],
+        information: Mapping[Key, Iterator[Any]],
+        backtrack_causes: Sequence[Any],
+    ) -> list[Key]:
+        """Exact pins cost nothing to decide; then what last clashed; then the order of asking."""
+        clashed = {cause.requirement.need.name for cause in backtrack_causes}
+        clashed |= {cause.parent.release.name for cause in backtrack_causes if cause.parent}
+
+        def urgency(key: Key) -> tuple[bool, bool, int, str]:
+            name, extra = key
+            return name not in self._exact, name not in clashed, self._order[name], extra
+
+        return [min(identifiers, key=urgency)]
+
+    def get_preference(self, identifier: Key, *args: Any, **kwargs: Any) -> int:
+        return 0
+
+    def find_matches(
+        self,
+        identifier: Key,
+        requirements: Mapping[Key, Iterator[_Edge]],
+        incompatibilities: Mapping[Key, Iterator[_Node]],
+    ) -> list[_Node]:
+        name = identifier[0]
+        keys = [key for key in {identifier, (name, "")} if key in requirements]
+        edges = [edge for key in keys for edge in requirements[key]]
+        self._order.setdefault(name, len(self._order))
+        if any(edge.is_exact for edge in edges):
+            self._exact.add(name)
+        refused = {node.release.version for node in incompatibilities[identifier]}
+        releases = self._matching(name, [edge.need for edge in edges])
+        self._latest_matches[name] = releases
+        return [_Node(r, identifier) for r in releases if not refused or r.version not in refused]
+
+    def is_satisfied_by(self, requirement: _Edge, candidate: _Node) -> bool:
+        release = candidate.release
+        if requirement.met_by is release:
+            return True
+        if not requirement.need.specifier.contains(release.version, prereleases=True):
+            return False
+        requirement.met_by = release
+        return True
+
+    def get_dependencies(self, candidate: _Node) -> list[_Edge]:
+        if candidate not in self._edges:
+            release, (name, extra) = candidate
+            if not extra:
+                self._look_ahead(release)
+            self._needs[candidate] = self._needs_of(release, extra)
+            edges = self._edges_for(self._needs[candidate])
+            if extra:
+                itself = Need(name, SpecifierSet(f"==={release.version}"), release)
+                edges.insert(0, _Edge(itself, ""))
+            self._edges[candidate] = edges
+        return self._edges[candidate]
+
+    def _matching(self, name: str, needs: Iterable[Need]) -> list[Release]:
+        """Best first."""
+        specifiers = [need.specifier for need in (*needs, *self._constraints.get(name, ()))]
+        releases = self._catalog.matching(name, specifiers, to_install=not self._problem.is_survey)
+        if (preferred := self._problem.preferred.get(name)) is not None:
+            releases.sort(key=lambda release: release.version != preferred)
+        return releases
+
+    def _needs_of(self, release: Release, extra: str) -> list[Need]:
+        try:
+            needs = self._catalog.needs(release, extra)
+        except IndexAccessError as error:
+            if not self._may_pass_over(release.name):
+                raise
+            self._unread[release][release.name] = error.message
+            return []
+        if release.name in self._problem.shallow:
+            return [need for need in needs if need.name == PYTHON]
+        return self._overridden(needs)
+
+    def _overridden(self, needs: Iterable[Need]) -> list[Need]:
+        return [each for need in needs for each in self._overrides.get(need.name, (need,))]
+
+    def _edges_for(self, needs: Iterable[Need]) -> list[_Edge]:
+        needs = [need for need in needs if need.name not in self._passed_over]
+        for need in needs:
+            self.asked_by.setdefault(need.name, need)
+            self._scout(need)
+        readable = filter(self._can_be_read, needs)
+        return [_Edge(need, extra) for need in readable for extra in ("", *sorted(need.extras))]
+
+    def _may_pass_over(self, name: str) -> bool:
+        return self._problem.is_survey and name != PYTHON and not is_kernel_package(name)
+
+    def _can_be_read(self, need: Need) -> bool:
+        reason = "it comes from a URL" if need.is_url else None
+        if not self._may_pass_over(need.name):
+            if reason:
+                raise Conflict([f"{need.name} is needed from a URL; put its wheel in --find-links"])
+            return True
+        try:
+            reason = reason or self._why_unreadable(need)
+        except IndexAccessError as error:
+            reason = error.message
+        if reason:
+            self._unread[need.origin][need.name] = reason
+        return reason is None
+
+    def _why_unreadable(self, need: Need) -> str | None:
+        if self._catalog.matching(need.name, [need.specifier], to_install=False):
+            return None
+        releases = self._catalog.releases(need.name)
+        sources = (release.version for release in releases if release.wheel is None)
+        could_be_built = any(need.specifier.filter(sources, prereleases=True))
+        # Otherwise it is a dead end, and another release of what needs it may do.
+        if isinstance(need.origin, str) or could_be_built or not releases or self._is_offline:
+            return why_absent(need, self._catalog)
+        return None
+
+    @property
+    def _is_offline(self) -> bool:
+        return self._catalog.sources.offline
+
+    def _scout(self, need: Need) -> None:
+        """Fetch, in the background, the tree below the release that will probably be chosen."""
+        key = need.name, str(need.specifier), need.extras
+        if key not in self._scouted and need.name not in self._passed_over and not need.is_url:
+            self._scouted.add(key)
+            self._catalog.background.start(partial(self._explore, need))
+
+    def _explore(self, need: Need) -> None:
+        if self.is_finished:
+            return
+        releases = self._matching(need.name, [need, *self._root_limits.get(need.name, ())])
+        if releases and need.name not in self._problem.shallow:
+            for extra in ("", *need.extras):
+                for below in self._overridden(self._catalog.needs(releases[0], extra)):
+                    self._scout(below)
+
+    def _look_ahead(self, release: Release) -> None:
+        """One refusal tends to be followed by more, so fetch ever more of the next in line."""
+        self._tries[release.name] += 1
+        tries, line = self._tries[release.name], self._latest_matches[release.name]
+        if tries > 1 and release in line:
+            start = line.index(release) + 1
+            for later in line[start : start + min(2 * tries, _MOST_LOOKAHEAD)]:
+                self._catalog.background.start(partial(self._catalog.metadata, later))

@@ -1,0 +1,75 @@
+"""What the whole repository would install, as it stands or with another pair."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pinsync.pair import DSL, QUACK, Pair
+from pinsync.resolve.background import Once
+from pinsync.resolve.catalog import Catalog
+from pinsync.resolve.demands import Demands
+from pinsync.resolve.explain import Conflict
+from pinsync.resolve.model import Need, Problem, Release, Solution
+from pinsync.resolve.solver import is_dsl_wheel, solve
+
+
+class Survey:
+    """The first solution is found whole. A later one is found by changing that as little as
+    possible, since a pair touches a dozen of a large repository's hundreds of packages."""
+
+    def __init__(self, demands: Demands, catalog: Catalog) -> None:
+        self._demands = demands
+        self._catalog = catalog
+        self._known: Solution | None = None
+        self.solve = Once(self._solve)
+
+    def _solve(self, pair: Pair | None) -> Solution:
+        problem = self._demands.whole(pair)
+        # An index that is down must not pass for one that lacks every package.
+        self._catalog.background.start(lambda: self._catalog.releases(QUACK))
+        self._catalog.releases(DSL)
+        if self._known is None or pair is None:
+            self._known = solve(problem, self._catalog)
+            return self._known
+        known = self._known
+        moving = {name for name in known.releases if name == QUACK or is_dsl_wheel(name)}
+        moving |= {DSL, QUACK, *_dependents(known, moving)}
+        try:
+            return self._adjust(problem, known, moving)
+        except Conflict:
+            # Something that was held still may be able to give way.
+            return solve(replace(problem, first=sorted(moving)), self._catalog)
+
+    def _adjust(self, problem: Problem, known: Solution, moving: set[str]) -> Solution:
+        held = {name: release for name, release in known.releases.items() if name not in moving}
+        held_needs = [
+            need
+            for need in known.needs
+            if isinstance(need.origin, Release) and need.origin.name in held
+        ]
+        small = replace(
+            problem,
+            needs=[need for need in (*problem.needs, *held_needs) if need.name in moving],
+            skipped=problem.skipped.union(held, known.unread),
+        )
+        changed = solve(small, self._catalog)
+        if unmet := {n.name for n in changed.needs if n.name in held and not _meets(known, n)}:
+            return self._adjust(problem, known, moving | unmet)
+        return Solution(
+            {**held, **changed.releases},
+            [*held_needs, *changed.needs],
+            {**known.unread, **changed.unread},
+        )
+
+
+def _dependents(solution: Solution, names: set[str]) -> Iterable[str]:
+    origins = (need.origin for need in solution.needs if need.name in names)
+    return (origin.name for origin in origins if isinstance(origin, Release))
+
+
+def _meets(solution: Solution, need: Need) -> bool:
+    if not need.specifier.contains(solution.releases[need.name].version, prereleases=True):
+        return False
+    return all(
+        any(other.name == need.name and extra in other.extras for other in solution.needs)
+        for extra in need.extras
+    )

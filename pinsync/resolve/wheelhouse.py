@@ -1,0 +1,63 @@
+"""Gathering into one folder every wheel that a host with no network needs."""
+
+import filecmp
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pinsync.errors import InputError
+from pinsync.files import write_atomically
+from pinsync.resolve import own_wheel
+from pinsync.resolve.demands import parse_needs
+from pinsync.resolve.model import Candidate, Problem, Wheel
+from pinsync.resolve.resolver import Resolver
+from pinsync.resolve.solver import solve
+from pinsync.resolve.store import writing_to
+from pinsync.settings.model import ProjectProbe
+
+
+def own_needs(resolver: Resolver) -> tuple[Wheel, ...]:
+    """Solved apart from the pairs: pinsync never shares an environment with one."""
+    catalog, declared = resolver.catalog, own_wheel.declared()
+    if not catalog.fits_python(declared.requires_python):
+        raise InputError(
+            f"pinsync needs Python {declared.requires_python}, not {catalog.platform.python}"
+        )
+    needs = parse_needs(declared.requires, "pinsync", catalog.platform)
+    return solve(Problem(needs), catalog).wheels
+
+
+def probe_wheels(
+    resolver: Resolver, candidate: Candidate, probes: Sequence[ProjectProbe]
+) -> list[Wheel]:
+    wheels: list[Wheel] = []
+    for probe in probes:
+        # The other host's interpreter may lack pytest.
+        requires = (*probe.requires, "pytest") if probe.pytest else probe.requires
+        wheels += resolver.extended(
+            candidate, requires=requires, requires_no_deps=probe.requires_no_deps
+        ).wheels
+    return wheels
+
+
+def export(files: Iterable[Path], folder: Path) -> list[Path]:
+    """Add the files, and pinsync's own wheel, to whatever the folder already holds."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        copies = {_copy(file, folder / file.name) for file in files}
+        write_atomically(folder / own_wheel.FILENAME, own_wheel.build())
+    return sorted({*copies, folder / own_wheel.FILENAME})
+
+
+def _copy(source: Path, target: Path) -> Path:
+    if target.exists() and filecmp.cmp(source, target):
+        return target
+    # Half a wheel must never lie there under a wheel's name.
+    draft = target.with_name(f".{target.name}.part")
+    try:
+        shutil.copyfile(source, draft)
+        shutil.copystat(source, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return target
