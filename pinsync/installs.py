@@ -100,9 +100,8 @@ def flavour_of(declaration: Declaration) -> str | None:
 def _installs_of(project: Project, graph: Graph, manifest: Manifest) -> Iterator[Install]:
     governors = graph.governors(manifest)
     governing = [d for file in governors for d in file.declarations if d.role in _LIMITING]
-    own = (*manifest.declarations, *manifest.includes)
     base: list[Declaration] = []
-    for section in dict.fromkeys((MAIN, *(each.section for each in own))):
+    for section in manifest.sections:
         sections = [section] if section in (MAIN, "build") else [MAIN, section]
         declarations = graph.reach(manifest.path, sections)
         # A section that adds nothing of ours is the main list again.
@@ -184,10 +183,12 @@ def _precedence(project: Project, install: Install) -> tuple[object, ...]:
 
 
 def _completed(root: Install, others: list[Install], graph: Graph) -> Install:
-    """A root with half a pair takes the other half from the next manifest that has it."""
+    """A root with half a pair takes the other half from the next file that has it."""
     missing = [name for name in MEMBERS if not root.named(name) and name not in root.exclusions]
+    # What a library's CI script adds for its tests says nothing about the library's ranges.
+    foreign = ("lock",) if any(map(root.exact, MEMBERS)) else ("lock", "copy")
     for other in others:
-        borrowed = [each for name in missing for each in other.named(name) if each.role != "lock"]
+        borrowed = [d for name in missing for d in other.named(name) if d.role not in foreign]
         if borrowed and not any(graph.exclusive(a, b) for a in borrowed for b in root.members):
             return root._replace(declarations=(*root.declarations, *borrowed))
     return root

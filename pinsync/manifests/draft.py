@@ -120,11 +120,13 @@ class Draft:
             self.declare(start, value, role, editable=role == "copy")
         except InputError:
             if role != "mention":
-                self.cannot_read(self.text.location(start, head.end()), f"the version in {value}")
+                location = self.text.location(start, head.end())
+                self.cannot_read(location, name_of(value), "it is not a valid version")
 
-    def cannot_read(self, location: Location, what: str) -> None:
+    def cannot_read(self, location: Location, package: str, why: str) -> None:
+        message = f"the version of {package} could not be read: {why}"
         remedy = "write the version out, or add `# pinsync: ignore[unreadable] REASON`"
-        self.unread.append(Unread(location, f"{what} could not be read", remedy))
+        self.unread.append(Unread(location, message, remedy, package))
 
     def include(
         self,
@@ -156,7 +158,7 @@ class Draft:
         if not re.search(r"[${]|%[s(]", value):
             message = f"{value.strip()[:200]!r} is not a valid requirement: {reason}"
             raise InputError(message, location.path, location.line)
-        self.cannot_read(location, f"the version of {name} is filled in later, and")
+        self.cannot_read(location, name, "it is filled in later")
 
     def _slot(self, head: re.Match[str], meant: SpecifierSet) -> Slot | None:
         path, clauses = self.text.path, head["clauses"] or ""

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 _PIECE = re.compile(r"\*\*/|\*\*|[*?]|\[[!^]?\w[\w.-]*\]|\\.|.", re.DOTALL)
+_WILD = re.compile(r"\[.*\]|[*?\\/]")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -13,19 +15,24 @@ class Globs:
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self._rules = [
-            (_compile(pattern.removeprefix("!")), not pattern.startswith("!"))
+            (max(_WILD.split(pattern.strip("!/.")), key=len), pattern)
             for pattern in patterns
             if pattern
         ][::-1]
 
     def verdict(self, path: str) -> bool | None:
         """None where no pattern speaks of the path. A folder's path ends in a slash."""
-        return next((verdict for pattern, verdict in self._rules if pattern.match(path)), None)
+        for literal, pattern in self._rules:
+            # Most of a long .gitignore is thus never compiled.
+            if literal in path and _compile(pattern.removeprefix("!")).match(path):
+                return not pattern.startswith("!")
+        return None
 
     def __contains__(self, path: str) -> bool:
         return bool(self.verdict(path))
 
 
+@cache
 def _compile(pattern: str) -> re.Pattern[str]:
     if pattern == ".":
         return re.compile("")

@@ -19,6 +19,10 @@ _LISTING = re.compile(r"requirements|constraints|(?:^|[/_.-])(?:reqs?|pins|overr
 # What a project once shipped is no advice.
 _HISTORY = re.compile(r"(?:^|/)(?:change_?log|changes|history|news|release[_-]?notes)\b")
 _WORKFLOWS = re.compile(r"(?:^|/)\.(?:github|buildkite|gitlab|circleci)/")
+_AUTOMATION = re.compile(
+    r"(?:^|[/_.-])(?:github|buildkite|gitlab|circleci|ci|workflows?|pipelines?|action|docker"
+    r"|compose|cloudbuild|buildspec|pre-commit|environment|env|conda)[/_.-]"
+)
 _UNINTERESTING = (".json", ".cu", ".cuh", ".cpp", ".h", ".hpp", ".rs", ".png", ".js", ".ts")
 
 
@@ -37,6 +41,11 @@ def kind_of(path: str) -> Kind | None:
         case str(group):
             return cast(Kind, group.replace("_", "."))
     return None
+
+
+def is_data(path: str) -> bool:
+    """Whether this is YAML that no CI runs, such as a deployment recipe."""
+    return path.endswith((".yml", ".yaml")) and not _AUTOMATION.search(path.lower())
 
 
 def is_variant(path: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pinsync.manifests.globs import Globs
+from pinsync.manifests.kinds import kind_of
 
 _NEVER_OURS = ("site-packages", "node_modules", ".tox", ".nox")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
@@ -14,9 +15,10 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 def list_files(root: Path) -> list[str]:
-    """Paths relative to the root, with forward slashes."""
+    """Those that can hold a pin, relative to the root and with forward slashes."""
     # Git lists nothing in a folder that it ignores, yet the user asked about this one.
-    return _ask_git(root) or list(_walk(root))
+    listed = _ask_git(root)
+    return list(filter(kind_of, listed) if listed else _walk(root))
 
 
 def _ask_git(root: Path) -> list[str]:
@@ -42,7 +44,7 @@ def _walk(root: Path) -> Iterator[str]:
     while pending:
         folder, ignores = pending.pop()
         try:
-            entries = {entry.name: entry for entry in os.scandir(root / folder)}
+            entries = {entry.name: entry for entry in os.scandir(f"{root}/{folder}")}
         except PermissionError:
             continue
         if folder and any(mark in entries for mark in (*_ENVIRONMENT_MARKS, ".git")):
@@ -52,7 +54,7 @@ def _walk(root: Path) -> Iterator[str]:
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             path = f"{folder}{name}/" if is_folder else folder + name
-            if ignores and _is_ignored(path, ignores):
+            if not (is_folder or kind_of(path)) or _is_ignored(path, ignores):
                 continue
             if not is_folder:
                 yield path

@@ -97,6 +97,8 @@ class Unread(NamedTuple):
     location: Location
     message: str
     remedy: str
+    # Where it concerns one package only.
+    package: str | None = None
 
 
 class InlineIgnore(NamedTuple):
@@ -128,6 +130,11 @@ class Manifest(NamedTuple):
     # For a lock: the paths that it may have been made from, and the command that makes it again.
     inputs: tuple[str, ...] = ()
     regenerate: str = ""
+
+    @property
+    def sections(self) -> list[str]:
+        named = [d.section for d in self.declarations] + [i.section for i in self.includes]
+        return list(dict.fromkeys((MAIN, *named)))
 
 
 class Repository(NamedTuple):

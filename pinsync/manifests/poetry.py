@@ -34,7 +34,7 @@ def _sections(poetry: Node, name: str, entry: Node, section: str) -> list[str]:
     return [
         extra_section(extra)
         for extra, names in poetry["extras"].items()
-        if name in map(canonicalize_name, names.strings)
+        if any(canonicalize_name(each) == name for each in names.strings)
     ] or [section]
 
 
@@ -46,7 +46,7 @@ def _declare(draft: Draft, name: str, entry: Node, sections: list[str]) -> None:
         return  # It only adds a source to an entry of [project].
     if "|" in version.string:
         if name in draft.watched:
-            draft.cannot_read(version.location, f"the alternatives for {name}")
+            draft.cannot_read(version.location, name, "it has alternatives")
         return
     try:
         declaration = Declaration(

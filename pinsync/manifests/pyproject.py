@@ -77,8 +77,8 @@ def _read_entry(
             _read_entry(draft, scoped, role, section, project, sources)
         return
     if isinstance(entry.value, dict) and section.startswith("group:"):
-        takes = (group_section(entry["include-group"].string),)
-        draft.includes.append(Include(draft.text.path, entry.location, section, takes))
+        group = group_section(entry["include-group"].string)
+        draft.includes.append(Include(draft.text.path, entry.location, section, (group,)))
         return
     name = name_of(entry.string)
     if role == "requirement" and (name == project or name in sources):

@@ -45,7 +45,7 @@ def read_repository(
 ) -> Repository:
     """`paths` stands in for the listing of the folder."""
     reader = _Reader(root, settings, watched, everything)
-    for path in sorted(filter(kind_of, list_files(root) if paths is None else paths)):
+    for path in sorted(list_files(root) if paths is None else filter(kind_of, paths)):
         reader.add(path, kind_of(path) or "requirements")
     for named in filter(None, (settings.root, reader.generated)):
         reader.add(named, kind_of(named) or "requirements")

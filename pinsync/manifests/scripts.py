@@ -8,6 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from pinsync.manifests.comments import is_in_comment
 from pinsync.manifests.draft import Draft
+from pinsync.manifests.kinds import is_data
 from pinsync.manifests.model import Declaration, Manifest, Role, Slot
 from pinsync.manifests.names import Occurrence
 from pinsync.manifests.text import Text
@@ -25,6 +26,9 @@ _INSTALLS = re.compile(
 )
 _ONLY_READS = re.compile(r"\b(?:sed|[ef]?grep|rg|awk|perl|uninstall)\s|\[\[?\s|\b(?:case|assert)\s")
 _PROSE = re.compile(r"\b(?:echo|printf|print)\b|^[\s-]*(?:name|description|label|title):")
+_ALIAS = re.compile(r"\$\{*[ ]*(?:env\.)?(\w+)(:?-)?")
+_LONGEST_CHAIN = 10
+_NAMES_MANIFEST = re.compile(r"pyproject\.toml|requirements|importlib\.metadata|pip show")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _SEPARATOR = re.compile(rf"""{_QUOTED.pattern}|["'].*|(&&|\|\||[;|])""", re.DOTALL)
 
@@ -45,7 +49,8 @@ def _read_use(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
     if _ONLY_READS.search(before, installs.end() if installs else 0):
         return
     is_written_to_file = re.search(r"""["'\s]>>?\s*["']?[\w$./]|\|\s*tee\b""", rest)
-    role: Role = "mention" if _PROSE.search(before) and not is_written_to_file else "copy"
+    is_prose = _PROSE.search(before) and not is_written_to_file
+    role: Role = "mention" if is_prose or is_data(draft.text.path) else "copy"
     if after["number"]:
         draft.declare_written(word.start, role)
     elif role == "mention":
@@ -81,11 +86,7 @@ def _is_argument(before: str) -> bool:
 def _read_variable(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
     """`name==${VERSION}`: the pin is wherever this file gives the variable a value."""
     text = draft.text
-    starts = [
-        match.end()
-        for match in _definitions(text, after["variable"])
-        if not is_in_comment(text, match.end())
-    ]
+    starts = _value_starts(text, after["variable"], set())
     if after["default"]:
         starts.append(after.end() - 1)
     extras = frozenset(map(canonicalize_name, re.findall(r"[\w.-]+", after["extras"] or "")))
@@ -98,17 +99,27 @@ def _read_variable(draft: Draft, word: Occurrence, after: re.Match[str]) -> None
         draft.declarations.append(
             Declaration(word.name, specifier, location, "copy", extras, slot=slot)
         )
-    if not values:
+    # A script that works the version out from a manifest cannot drift from it.
+    is_derived = (starts or not after["variable"]) and _NAMES_MANIFEST.search(text.content)
+    is_reported = any(each.package and word.name.startswith(each.package) for each in draft.unread)
+    if not (values or is_derived or is_reported):
         location = text.location(word.start, after.end())
-        draft.cannot_read(location, f"the version of {word.name} is set outside this file, and")
+        draft.cannot_read(location, word.name, "this file gives its variable no plain value")
 
 
-def _definitions(text: Text, variable: str) -> list[re.Match[str]]:
-    if not variable or variable.isdecimal():
+def _value_starts(text: Text, variable: str, seen: set[str]) -> list[int]:
+    """Where the values given to a variable begin, and those of variables that it copies."""
+    if not variable or variable.isdecimal() or variable in seen or len(seen) > _LONGEST_CHAIN:
         return []
+    seen.add(variable)
     assigned = rf"""(?<![\w$-]){variable}(?:[ \t]*[:?]?=[ \t]*|:[ \t]+|:-)["']?"""
     spaced = rf"""^[ \t]*(?i:ENV)[ \t]+{variable}[ \t]+["']?"""
-    return list(re.finditer(f"{assigned}|{spaced}", text.content, re.MULTILINE))
+    matches = re.finditer(f"{assigned}|{spaced}", text.content, re.MULTILINE)
+    starts = [match.end() for match in matches if not is_in_comment(text, match.end())]
+    for start in list(starts):
+        if alias := _ALIAS.match(text.content, start):
+            starts += [alias.end()] if alias[2] else _value_starts(text, alias[1], seen)
+    return list(dict.fromkeys(starts))
 
 
 def _version_at(text: Text, start: int) -> re.Match[str] | None:

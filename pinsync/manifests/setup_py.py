@@ -16,20 +16,19 @@ _KEYWORDS = {
     "setup_requires": "build",
     "tests_require": "group:test",
 }
-_AFTER_NAME = r"\s*[\w.-]+\s*(?:\[[^\]]*\])?\s*"
-_VERSIONED = re.compile(rf"{_AFTER_NAME}(?:\(?[=!~]=|\(?[<>]|@|;)")
-_BARE = re.compile(_AFTER_NAME)
+_VERSIONED = re.compile(r"\s*[\w.-]+\s*(?:\[[^\]]*\])?\s*(?:\(?[=!~]=|\(?[<>]|@|;)")
+_OPENING = re.compile(r"""[a-zA-Z]*(?:"{3}|'{3}|["'])""")
 
 
 def read_setup_py(draft: Draft) -> Manifest:
     tree = _parse(draft.text)
     nodes = list(ast.walk(tree))
-    constants = _constants(nodes)
+    values = _values_by_name(nodes)
     listed: dict[ast.AST, str] = {}
     computed: Location | None = None
     for node in nodes:
         if isinstance(node, ast.keyword) and node.arg in _KEYWORDS:
-            is_literal = _collect(node.value, _KEYWORDS[node.arg], constants, listed)
+            is_literal = _collect(node.value, _KEYWORDS[node.arg], values, listed)
             if not is_literal and node.arg in ("install_requires", "extras_require"):
                 computed = computed or draft.text.location(_offset(draft.text, node))
     for parent in nodes:
@@ -49,43 +48,56 @@ def _parse(text: Text) -> ast.Module:
         raise InputError(f"invalid Python: {error or 'nested too deeply'}", text.path) from None
 
 
-def _constants(nodes: list[ast.AST]) -> dict[str, ast.expr]:
-    """The values of names that are assigned once and read once, so that nothing changes them."""
-    uses: dict[str, int] = {}
-    values: dict[str, ast.expr] = {}
+def _values_by_name(nodes: list[ast.AST]) -> dict[str, list[ast.expr]]:
+    """All that is assigned or added to each name, on whichever branch."""
+    values: dict[str, list[ast.expr]] = {}
     for node in nodes:
         match node:
-            case ast.Name(id=name):
-                uses[name] = uses.get(name, 0) + 1
             case (
                 ast.Assign(targets=[ast.Name(id=name)], value=value)
+                | ast.Assign(targets=[ast.Subscript(value=ast.Name(id=name))], value=value)
+                | ast.AugAssign(target=ast.Name(id=name), value=value)
                 | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+                | ast.Call(
+                    func=ast.Attribute(
+                        ast.Name(id=name), "append" | "extend" | "update" | "insert"
+                    ),
+                    args=[*_, value],
+                )
             ):
-                values[name] = value
-    return {name: value for name, value in values.items() if uses[name] == 2}
+                values.setdefault(name, []).append(value)
+    return values
 
 
 def _collect(
-    node: ast.expr, section: str, constants: dict[str, ast.expr], listed: dict[ast.AST, str]
+    start: ast.expr, section: str, values: dict[str, list[ast.expr]], listed: dict[ast.AST, str]
 ) -> bool:
     """Note the section of each string in a list of requirements. True if all of it is literal."""
-    match node:
-        case ast.Constant():
-            listed[node] = section
-            return True
-        case ast.Name(id=name) if name in constants:
-            parts = [(constants.pop(name), section)]
-        case ast.List(elts=elements) | ast.Tuple(elts=elements):
-            parts = [(element, section) for element in elements]
-        case ast.Dict(keys=keys, values=values):
-            parts = [
-                (value, extra_section(str(key.value)) if isinstance(key, ast.Constant) else section)
-                for key, value in zip(keys, values, strict=True)
-            ]
-        case _:
-            return False
-    results = [_collect(part, its_section, constants, listed) for part, its_section in parts]
-    return all(results)
+    pending, seen, is_literal = [(start, section)], set(), True
+    for node, section in pending:
+        if node in seen:
+            continue
+        seen.add(node)
+        match node:
+            case ast.Constant():
+                listed.setdefault(node, section)
+            case ast.Name(id=name) if name in values:
+                pending += ((value, section) for value in values[name])
+            case ast.List(elts=elements) | ast.Tuple(elts=elements):
+                pending += ((element, section) for element in elements)
+            case ast.BinOp(one, ast.Add(), other) | ast.IfExp(body=one, orelse=other):
+                pending += ((one, section), (other, section))
+            case ast.Dict(keys=keys, values=lists):
+                pending += (
+                    (
+                        value,
+                        extra_section(str(key.value)) if isinstance(key, ast.Constant) else section,
+                    )
+                    for key, value in zip(keys, lists, strict=True)
+                )
+            case _:
+                is_literal = False
+    return is_literal
 
 
 def _read_string(
@@ -95,22 +107,21 @@ def _read_string(
     if name not in draft.watched and not (draft.everything and section is not None):
         return
     start = _offset(draft.text, node)
-    if isinstance(parent, ast.JoinedStr | ast.BinOp) or value.rstrip().endswith(("=", "<", ">")):
-        if _VERSIONED.match(value) and not isinstance(parent, ast.Call):
-            draft.cannot_read(draft.text.location(start), f"the computed version of {name}")
-        return
-    # Elsewhere a bare name may be anything, and a string that code tests or rewrites is no pin.
+    is_template = isinstance(parent, ast.Attribute) and parent.attr == "format"
+    if is_template or isinstance(parent, ast.JoinedStr | ast.BinOp):
+        if _VERSIONED.match(value):
+            draft.cannot_read(draft.text.location(start), name, "setup.py computes it")
+    elif section is not None or _is_pin(value, parent):
+        opening = _OPENING.match(draft.text.content, start)
+        draft.declare(opening.end() if opening else start, value, section=section or MAIN)
+
+
+def _is_pin(value: str, parent: ast.AST) -> bool:
+    """Outside a known list a bare name may be anything, and so may a string that code tests."""
     is_stored = isinstance(parent, ast.List | ast.Tuple | ast.Assign | ast.Dict | ast.IfExp)
     is_added = isinstance(parent, ast.Call) and getattr(parent.func, "attr", "") == "append"
-    is_template = isinstance(parent, ast.Attribute) and parent.attr == "format"
-    is_pin = (is_stored or is_template) and _VERSIONED.match(value)
-    if (
-        section is not None
-        or is_pin
-        or (is_added and (_VERSIONED.match(value) or _BARE.fullmatch(value)))
-    ):
-        opening = re.compile(r"""[a-zA-Z]*(?:"{3}|'{3}|["'])""").match(draft.text.content, start)
-        draft.declare(opening.end() if opening else start, value, section=section or MAIN)
+    is_whole = _VERSIONED.match(value) and not value.rstrip().endswith(("=", "<", ">"))
+    return bool(is_whole) and (is_stored or is_added)
 
 
 def _offset(text: Text, node: ast.expr | ast.keyword) -> int:

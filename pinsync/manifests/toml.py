@@ -13,7 +13,7 @@ from pinsync.manifests.text import Text
 _T = TypeVar("_T")
 _DEEPEST = 100
 _TOKEN = re.compile(
-    r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?'{3,5}|"(?:\\.|[^"\\\n])*+"|'[^'\n]*'|#[^\n]*'''
+    r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?'{3,5}|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*'|#[^\n]*'''
     r"|([\[\]{}])",
     re.DOTALL,
 )
@@ -90,15 +90,10 @@ class Node:
     @property
     def start(self) -> int:
         """The offset of the value; for a string, of what follows its opening quotes."""
-        entry = self._document.positions
-        for key in self._keys:
-            entry = (entry["value"] if _has_position(entry) else entry)[key]
-        # A table with a header has no position of its own, but its first value has.
-        while entry and not _has_position(entry):
-            entry = next(iter(entry.values()))
-        if not entry:
-            return 0
-        text = self._document.text
+        text, entry = self._document.text, self._entry()
+        if entry is None:
+            quoted = re.search(f"[\"']{re.escape(str(self.value))}[\"']", text.content)
+            return quoted.start() + 1 if quoted else 0
         number, column = (_first(entry[key]) for key in ("value_line", "value_col"))
         # The parser's columns count bytes.
         offset = text.start(number) + len(text.line(number).encode()[: column - 1].decode())
@@ -116,6 +111,19 @@ class Node:
         name = ".".join(key for key in self._keys if isinstance(key, str))
         entry = "an entry of " if isinstance(self._keys[-1], int) else ""
         return InputError(f"{entry}`{name}` {problem}", *self.location[:2])
+
+    def _entry(self) -> Any:
+        """None under a nested `[[table]]`, for which the parser gives no sound positions."""
+        entry = self._document.positions
+        try:
+            for key in self._keys:
+                entry = (entry["value"] if _has_position(entry) else entry)[key]
+        except (KeyError, IndexError):
+            return None
+        # A table with a header has no position of its own, but its first value has.
+        while entry and not _has_position(entry):
+            entry = next(iter(entry.values()))
+        return entry or None
 
     def _child(self, key: str | int, value: Any) -> "Node":
         return Node(self._document, (*self._keys, key), value)

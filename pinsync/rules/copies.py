@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 from pinsync.findings import Finding, Related
 from pinsync.installs import MEMBERS
 from pinsync.manifests.graph import platform_of
-from pinsync.manifests.model import MAIN, Declaration, Manifest
+from pinsync.manifests.model import Declaration, Manifest
 from pinsync.rules.survey import Survey, disagree
 
 
@@ -22,8 +22,7 @@ def stale_locks(survey: Survey) -> Iterator[Finding]:
 
 
 def _asked_by(survey: Survey, manifest: Manifest) -> list[Declaration]:
-    sections = {each.section for each in (*manifest.declarations, *manifest.includes)}
-    return survey.graph.reach(manifest.path, sorted({MAIN, *sections} - {"build"}))
+    return survey.graph.reach(manifest.path, (s for s in manifest.sections if s != "build"))
 
 
 def _stale_package(

@@ -15,7 +15,7 @@ from pinsync.rules.survey import Survey
 
 def bad_pairs(survey: Survey) -> Iterator[Finding]:
     """Copies of one bad pair are reported once, where it leads."""
-    seen = set()
+    seen: set[object] = set()
     for install in survey.installs:
         facts = frozenset((d.name, d.specifier, d.role, d.url) for d in install.declarations)
         key = facts, install.cuda, install.exclusions

@@ -97,7 +97,10 @@ class Survey:
 
     @cached_property
     def _platforms_with_both(self) -> set[str]:
-        dsl, quack = ({platform_of(d) for d in self.pins if d.name == name} for name in MEMBERS)
+        """Scripts count only where no manifest speaks: a CI job may add QuACK to a DSL library."""
+        pins = [each for each in self.pins if each.name in MEMBERS]
+        pins = [each for each in pins if each.role != "copy"] or pins
+        dsl, quack = ({platform_of(d) for d in pins if d.name == name} for name in MEMBERS)
         return dsl & quack
 
     def _are_apart(self, first: Install, second: Install) -> bool:

@@ -10,8 +10,9 @@ from pinsync.rules.survey import Survey
 
 def unreadable(survey: Survey) -> Iterator[Finding]:
     for manifest in survey.manifests.values():
-        for location, message, remedy in manifest.unread:
-            yield Finding("unreadable", "warning", location, message, remedy)
+        for location, message, remedy, package in manifest.unread:
+            if package is None or survey.groups_of(package):
+                yield Finding("unreadable", "warning", location, message, remedy)
         if manifest.computed and not _is_accounted_for(survey, manifest):
             yield Finding(
                 "unreadable",
