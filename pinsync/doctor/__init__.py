@@ -1,0 +1,1 @@
+"""Auditing an installed environment, without importing from it or changing it."""
