@@ -7,7 +7,7 @@ from pinsync.pair import CUDA_FLAVOURS, Pair
 from pinsync.targets import parse_target
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
@@ -109,11 +109,11 @@ def add_proving(parser: argparse.ArgumentParser) -> None:
         help="only the cases whose probe/case matches (repeatable)",
     )
     group.add_argument(
-        "--jobs", type=_positive, metavar="N", help="default: as many as cores and memory allow"
+        "--jobs", type=positive, metavar="N", help="default: as many as cores and memory allow"
     )
     group.add_argument(
         "--timeout",
-        type=_positive,
+        type=positive,
         default=300,
         metavar="SECONDS",
         help="the limit for one case (default: %(default)s)",

@@ -13,6 +13,7 @@ Stage: TypeAlias = Literal["import", "compile", "launch", "numerics", "timeout",
 
 PASSES: tuple[Verdict, ...] = ("ran", "compiled")
 BUILT_IN = "built-in"
+BUILT_IN_PROBES = ("import", "canary", "quack", "fa4", "bundled")
 
 
 class CaseResult(NamedTuple):

@@ -1,0 +1,99 @@
+"""Sets up a verification from the command line, for every command that runs probes."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from pinsync.cache import cache_root
+from pinsync.errors import InputError, MachineError
+from pinsync.pair import DSL, QUACK
+from pinsync.project import Project
+from pinsync.resolve.model import Interpreter
+from pinsync.resolve.resolver import open_resolver
+from pinsync.verify.base import find_base, managed_base, provided_by, unfitness
+from pinsync.verify.campaign import Campaign, Policy
+from pinsync.verify.environments import wheel_files
+from pinsync.verify.executor import Executor, WheelFile
+from pinsync.verify.housekeeping import in_use
+from pinsync.verify.local import LocalExecutor
+from pinsync.verify.machine import Gpu, default_jobs, find_gpus
+from pinsync.verify.plan import Planner, Subject
+from pinsync.verify.probe_source import snapshot_probes
+from pinsync.verify.prover import Prover, recorded_packages
+from pinsync.verify.results import Verification
+
+
+@contextmanager
+def open_prover(arguments: Namespace, project: Project) -> Iterator[Prover]:
+    cache = _cache(arguments)
+    with in_use(cache):
+        gpus = find_gpus()
+        base = find_base(arguments.python) or _set_up_base(arguments, project, cache, bool(gpus))
+        policy = Policy(cache, project.evidence_path, arguments.fresh, arguments.fail_fast)
+        with (
+            _open_executor(arguments, base, gpus, cache) as executor,
+            open_resolver(arguments, project, base.platform, provided_by(base)) as resolver,
+        ):
+            planner = _planner(arguments, project, executor, cache)
+            yield Prover(resolver, planner, policy, project.evidence)
+
+
+def prove_in_place(
+    arguments: Namespace, project: Project, interpreter: Interpreter, cuda: str
+) -> Verification:
+    """Runs the probes with an interpreter's own packages. It installs and records nothing."""
+    absent = next((name for name in (DSL, QUACK) if name not in interpreter.installed), None)
+    if reason := f"has no {absent}" if absent else unfitness(interpreter):
+        raise InputError(f"the probes cannot run: {interpreter.executable} {reason}")
+    cache = _cache(arguments)
+    with in_use(cache):
+        executor = _local_executor(arguments, interpreter, find_gpus(), cache)
+        planner = _planner(arguments, project, executor, cache)
+        subject = Subject(recorded_packages(interpreter.installed), cuda, wheels=None)
+        tasks = [task for probe in planner.suites() for task in planner.tasks(subject, probe)]
+        policy = Policy(cache, evidence=None, fresh=True, fail_fast=arguments.fail_fast)
+        return Verification(Campaign(tasks, executor, policy).run())
+
+
+def _cache(arguments: Namespace) -> Path:
+    if sys.platform != "linux":
+        raise MachineError("probes run on Linux only, as the DSL has no other wheels")
+    return cache_root(arguments.cache_dir)
+
+
+def _set_up_base(arguments: Namespace, project: Project, cache: Path, gpu: bool) -> Interpreter:
+    def fetch(own: Interpreter) -> tuple[WheelFile, ...]:
+        with open_resolver(arguments, project, own.platform, {}) as resolver:
+            wheels = resolver.base_wheels(gpu=gpu)
+            return wheel_files(wheels, resolver.download(wheels))
+
+    return managed_base(cache, gpu, fetch)
+
+
+@contextmanager
+def _open_executor(
+    arguments: Namespace, base: Interpreter, gpus: dict[str, Gpu], cache: Path
+) -> Iterator[Executor]:
+    if arguments.executor == "ray":
+        from pinsync.verify.ray_executor import RayExecutor
+
+        with closing(RayExecutor(base, arguments.jobs)) as executor:
+            yield executor
+    else:
+        yield _local_executor(arguments, base, gpus, cache)
+
+
+def _local_executor(
+    arguments: Namespace, base: Interpreter, gpus: dict[str, Gpu], cache: Path
+) -> LocalExecutor:
+    if gpus and base.installed["torch"].endswith("+cpu"):
+        print("This torch is a CPU build, so kernels are compiled and not run.", file=sys.stderr)
+        gpus = {}
+    return LocalExecutor(base, gpus, cache, arguments.jobs or default_jobs())
+
+
+def _planner(arguments: Namespace, project: Project, executor: Executor, cache: Path) -> Planner:
+    globs, source = tuple(arguments.probes), snapshot_probes(cache)
+    return Planner(project.root, project.settings, globs, arguments.timeout, source, executor)

@@ -1,0 +1,43 @@
+"""`pinsync verify`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from pinsync.cli import options
+from pinsync.cli.proving import open_prover
+from pinsync.installs import root_install
+from pinsync.pair import Pair
+from pinsync.project import Project, load_project
+from pinsync.report.results import render
+from pinsync.verify.results import Verification
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_path(parser)
+    options.add_format(parser, "full", "json", "markdown")
+    options.add_pairs(parser)
+    options.add_selection(parser)
+    options.add_sources(parser)
+    options.add_proving(parser)
+
+
+def run(arguments: Namespace) -> int:
+    project = load_project(arguments, need_manifests=not arguments.pairs, everything=True)
+    verification = verify_project(arguments, project, list(dict.fromkeys(arguments.pairs)))
+    sys.stdout.write(render(verification, arguments.format))
+    return verification.exit_code
+
+
+def verify_project(
+    arguments: Namespace, project: Project, pairs: list[Pair] | None = None
+) -> Verification:
+    """Proves `pairs`, else what the project would install. Load it with `everything`."""
+    with open_prover(arguments, project) as prover:
+        resolver = prover.resolver
+        if pairs:
+            candidates = [resolver.candidate(pair) for pair in pairs]
+            install = root_install(project)
+            return prover.prove(candidates, control=(install and install.pair) or pairs[0])
+        if project.settings.policy == "range":
+            return prover.prove(resolver.range_candidates())
+        return prover.prove([resolver.candidate(resolver.installed_pair())])

@@ -1,0 +1,54 @@
+"""Joining records from several machines. The order in which they come makes no difference."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pinsync.evidence.format import case_fields
+from pinsync.evidence.model import CaseResult, Conditions, Record
+
+# Where results differ the most cautious one is kept, so that a merge never makes a pass.
+_CAUTION = ("failed", "unsupported", "compiled", "ran")
+
+
+class Disagreement(NamedTuple):
+    """One case that ended differently with the same packages, source and target."""
+
+    case: str
+    sides: tuple[tuple[Conditions, CaseResult], ...]
+
+
+def merge(records: Iterable[Record]) -> list[Record]:
+    alike: dict[Conditions, list[Record]] = defaultdict(list)
+    for record in records:
+        alike[record.conditions].append(record)
+    return [_join(conditions, group) for conditions, group in sorted(alike.items())]
+
+
+def _join(conditions: Conditions, records: list[Record]) -> Record:
+    cases = {
+        name: min((record.cases[name] for record in records if name in record.cases), key=_order)
+        for name in {name for record in records for name in record.cases}
+    }
+    return Record(conditions, cases, frozenset.intersection(*(record.gaps for record in records)))
+
+
+def _order(result: CaseResult) -> tuple[int, str]:
+    return _CAUTION.index(result.verdict), json.dumps(case_fields(result))
+
+
+def disagreements(records: Iterable[Record]) -> list[Disagreement]:
+    """`compiled` beside `ran` is none: one machine had the GPU, and the other did not."""
+    sides: dict[tuple[Conditions, str], dict[tuple[Conditions, str], CaseResult]]
+    sides = defaultdict(dict)
+    for conditions, cases, _ in records:
+        anywhere = conditions._replace(python="", torch="", gpu="", driver="")
+        for name, result in cases.items():
+            seen = sides[anywhere, name].setdefault((conditions, result.verdict), result)
+            sides[anywhere, name][conditions, result.verdict] = min(seen, result, key=_order)
+    return [
+        Disagreement(name, tuple((key[0], results[key]) for key in sorted(results)))
+        for (_, name), results in sorted(sides.items())
+        if len({"compiled" if verdict == "ran" else verdict for _, verdict in results}) > 1
+    ]

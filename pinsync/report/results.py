@@ -1,0 +1,136 @@
+"""A verification's results, for a terminal, a pull request or a script."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pinsync.evidence.model import CaseResult, Conditions
+from pinsync.pair import DSL, QUACK
+from pinsync.report.text import markdown_block, markdown_text, printable
+from pinsync.verify.results import Result, Verification
+
+_VERDICTS = ("failed", "inconclusive", "ran", "compiled", "unsupported")
+
+
+def render(verification: Verification, format: str) -> str:
+    if format == "json":
+        return json.dumps(verification_fields(verification), indent=2) + "\n"
+    lines = _markdown(verification) if format == "markdown" else map(printable, _text(verification))
+    return "\n".join(lines) + "\n"
+
+
+def verification_fields(verification: Verification) -> dict[str, Any]:
+    imports = [r.import_seconds for r in verification.reports if r.import_seconds is not None]
+    return {
+        "results": [result_fields(result) for result in verification.results],
+        "warnings": [*verification.warnings, *verification.shortfalls()],
+        "notes": verification.stand_ins(),
+        "import_seconds": [round(seconds, 2) for seconds in imports],
+    }
+
+
+def result_fields(result: Result) -> dict[str, Any]:
+    conditions, outcome = result.conditions, result.outcome
+    probe, _, case = result.name.partition("/")
+    return {
+        "probe": probe,
+        "case": case,
+        "target": conditions.target,
+        "packages": conditions.versions,
+        "verdict": outcome.verdict,
+        "stage": outcome.stage,
+        "error": outcome.error,
+        "cuda": conditions.cuda,
+        "gpu": conditions.gpu or None,
+        "kernels": list(outcome.kernels),
+        "figures": dict(outcome.figures),
+        "seconds": None if result.seconds is None else round(result.seconds, 2),
+        "log": str(result.log),
+    }
+
+
+def _text(verification: Verification) -> Iterator[str]:
+    for title, results in _by_candidate(verification).items():
+        rows = _grid(results)
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        yield title
+        for row in rows:
+            yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+        for heading, first in _problems(results):
+            yield from ("", heading, f"  {first.outcome.error}", f"  log: {first.log}")
+        yield ""
+    yield from _remarks(verification)
+    yield _totals(verification)
+
+
+def _markdown(verification: Verification) -> Iterator[str]:
+    for title, results in _by_candidate(verification).items():
+        header, *rows = _grid(results)
+        yield from (f"### {markdown_text(title)}", "")
+        for row in (header, ["---"] * len(header), *rows):
+            yield f"| {' | '.join(map(markdown_text, row))} |"
+        for heading, first in _problems(results):
+            yield from ("", markdown_text(heading), "", markdown_block(first.outcome.error or ""))
+        yield ""
+    yield from (f"- {markdown_text(remark)}" for remark in _remarks(verification))
+    yield from ("", _totals(verification))
+
+
+def _by_candidate(verification: Verification) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = defaultdict(list)
+    for result in verification.results:
+        groups[_title(result.conditions)].append(result)
+    return groups
+
+
+def _title(conditions: Conditions) -> str:
+    versions = conditions.versions
+    others = [f"{name} {versions[name]}" for name in versions if name not in (DSL, QUACK)]
+    details = ", ".join([conditions.cuda, *others])
+    return f"{DSL} {versions[DSL]} + {QUACK} {versions[QUACK]} ({details})"
+
+
+def _grid(results: Sequence[Result]) -> list[list[str]]:
+    """Cases by targets, below a header row."""
+    targets = list(dict.fromkeys(result.conditions.target for result in results))
+    cells = {(result.name, result.conditions.target): _cell(result.outcome) for result in results}
+    rows = [
+        [name, *(cells.get((name, target), "-") for target in targets)]
+        for name in dict.fromkeys(result.name for result in results)
+    ]
+    return [["case", *targets], *rows]
+
+
+def _cell(outcome: CaseResult) -> str:
+    return outcome.verdict.upper() if outcome.verdict in _VERDICTS[:2] else outcome.verdict
+
+
+def _problems(results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
+    """Each distinct error once, with the cases that met it."""
+    groups: dict[tuple[object, ...], list[Result]] = defaultdict(list)
+    for result in results:
+        if result.outcome.verdict in _VERDICTS[:2]:
+            groups[result.outcome[:3]].append(result)
+    for group in groups.values():
+        outcome = group[0].outcome
+        targets: dict[str, list[str]] = defaultdict(list)
+        for result in group:
+            targets[result.name].append(result.conditions.target)
+        cases = "; ".join(f"{name} on {', '.join(where)}" for name, where in targets.items())
+        stage = f" at {outcome.stage}" if outcome.stage else ""
+        yield f"{outcome.verdict}{stage}: {cases}", group[0]
+
+
+def _remarks(verification: Verification) -> Iterator[str]:
+    yield from (f"note: {note}" for note in verification.stand_ins())
+    yield from (f"warning: {warning}" for warning in verification.warnings)
+    yield from (f"not proven: {reason}" for reason in verification.shortfalls())
+
+
+def _totals(verification: Verification) -> str:
+    results = verification.results
+    counts: Counter[str] = Counter(result.outcome.verdict for result in results)
+    totals = ", ".join(f"{n} {verdict}" for verdict in _VERDICTS if (n := counts.get(verdict)))
+    reused = sum(result.seconds is None for result in results)
+    return (totals or "no results") + (f" ({reused} from earlier runs)" if reused else "")

@@ -1,0 +1,131 @@
+"""Takes a list of tasks to its results, keeping each one the moment that it arrives."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from pinsync.errors import MachineError
+from pinsync.evidence.model import CaseResult
+from pinsync.evidence.store import rewrite
+from pinsync.pair import DSL, QUACK, TVM_FFI
+from pinsync.verify.executor import Event, Executor, Finished, Listed, Stopped, Task
+from pinsync.verify.memory import Memory
+from pinsync.verify.progress import show_progress
+from pinsync.verify.recording import with_report
+from pinsync.verify.results import Result, TaskReport
+
+_URL = re.compile(r"\b[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)")
+
+
+@dataclass(frozen=True)
+class Policy:
+    cache: Path
+    # None records nothing.
+    evidence: Path | None
+    fresh: bool
+    fail_fast: bool
+
+
+class Campaign:
+    def __init__(self, tasks: Sequence[Task], executor: Executor, policy: Policy) -> None:
+        self._reports = {task.key: TaskReport(task) for task in tasks}
+        self._executor = executor
+        self._policy = policy
+
+    def run(self) -> tuple[TaskReport, ...]:
+        for report in self._reports.values():
+            self._recall(report)
+        if tasks := self._unsettled():
+            with show_progress() as show, closing(self._executor.run(tasks)) as events:
+                for event in events:
+                    if result := self._take(event):
+                        show(result, *self._counts())
+        return tuple(self._reports.values())
+
+    def _recall(self, report: TaskReport) -> None:
+        task, memory = report.task, self._memory(report)
+        # Nothing vouches that an existing environment is as it was.
+        if self._policy.fresh or task.wheels is None or not (listing := memory.listing()):
+            return
+        report.listing = listing
+        for case in task.to_run(listing):
+            if outcome := memory.result(case):
+                log = memory.log_path(case)
+                report.results[case] = Result(task.conditions, case, outcome, log, seconds=None)
+        self._record(report)
+
+    def _unsettled(self) -> list[Task]:
+        tasks = []
+        for report in self._reports.values():
+            task = replace(report.task, settled=frozenset(report.results))
+            if not self._has_fallen(task) and (not report.listing or task.to_run(report.listing)):
+                tasks.append(task)
+        return tasks
+
+    def _take(self, event: Event) -> Result | None:
+        report = self._reports[event.key]
+        conditions = report.task.conditions
+        match event:
+            case Listed():
+                report.listing, report.import_seconds = event.listing, event.seconds
+                self._memory(report).keep_listing(event.listing)
+                return None
+            case Finished():
+                case, seconds = event.case, event.seconds
+            case Stopped():
+                probe = report.task.project_probe
+                case, seconds = f"{probe.name}/import" if probe else "import/pair", 0.0
+                if event.result.verdict == "failed":
+                    report.listing = None
+        outcome, memory = _without_urls(event.result), self._memory(report)
+        result = Result(conditions, case, outcome, memory.log_path(case), seconds)
+        report.results[case] = result
+        memory.keep(case, outcome, _URL_SECRETS.sub("****", event.log))
+        self._record(report)
+        if outcome.verdict == "failed":
+            for other in self._reports.values():
+                if self._has_fallen(other.task):
+                    self._executor.cancel(other.task.key)
+        return result
+
+    def _record(self, report: TaskReport) -> None:
+        path = self._policy.evidence
+        if path and any(case.verdict != "inconclusive" for case in report.outcomes.values()):
+            try:
+                rewrite(path, partial(with_report, report=report))
+            except OSError as error:
+                message = f"the evidence cannot be written: {error.strerror}"
+                raise MachineError(message, str(path)) from None
+
+    def _has_fallen(self, task: Task) -> bool:
+        return self._policy.fail_fast and any(
+            _candidate(report.task) == _candidate(task) and outcome.verdict == "failed"
+            for report in self._reports.values()
+            for outcome in report.outcomes.values()
+        )
+
+    def _counts(self) -> tuple[int, int]:
+        """Done and expected. A suite has the same cases in every task, so one listing serves."""
+        reports = self._reports.values()
+        listings = {r.task.conditions.suite: r.listing for r in reports if r.listing}
+        expected = sum(
+            len(r.task.to_run(listing)) if (listing := listings.get(r.task.conditions.suite)) else 1
+            for r in reports
+        )
+        return sum(len(report.results) for report in reports), expected
+
+    def _memory(self, report: TaskReport) -> Memory:
+        return Memory(self._policy.cache, report.task.key)
+
+
+def _candidate(task: Task) -> tuple[str | None, ...]:
+    """What a candidate's suites have in common."""
+    return task.conditions.cuda, *map(task.conditions.versions.get, (DSL, QUACK, TVM_FFI))
+
+
+def _without_urls(result: CaseResult) -> CaseResult:
+    return result._replace(error=result.error and _URL.sub("<url>", result.error))

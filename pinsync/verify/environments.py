@@ -1,0 +1,96 @@
+"""Cached folders of installed wheels, one for each set of wheels."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from uv import find_uv_bin
+
+from pinsync.errors import MachineError
+from pinsync.pair import DSL
+from pinsync.resolve.model import Wheel
+from pinsync.verify.executor import WheelFile
+
+_SEAL = ".pinsync-seal"
+# In DSL 4.4 and 4.5 this wheel shares files with -libs-base, and its copies must win.
+_INSTALLED_LAST = f"{DSL}-libs-cu13"
+
+
+def wheel_files(wheels: Iterable[Wheel], paths: Iterable[Path]) -> tuple[WheelFile, ...]:
+    return tuple(
+        WheelFile(wheel.name, path, wheel.sha256 or _sha256(path))
+        for wheel, path in zip(wheels, paths, strict=True)
+    )
+
+
+def wheels_digest(wheels: Iterable[WheelFile]) -> str:
+    return hashlib.sha256(" ".join(sorted(w.sha256 for w in wheels)).encode()).hexdigest()[:20]
+
+
+def ensure_environment(wheels: Sequence[WheelFile], python: Path, cache: Path) -> Path:
+    folder = cache / "environments" / wheels_digest(wheels)
+    ensure_installed(folder, wheels, python, cache)
+    return folder
+
+
+def ensure_installed(folder: Path, wheels: Sequence[WheelFile], python: Path, cache: Path) -> None:
+    """The folder appears whole or not at all, whatever is killed and whoever else is installing."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if not is_intact(folder):
+            for leftover in (folder, *folder.parent.glob(f".{folder.name}-*")):
+                shutil.rmtree(leftover, ignore_errors=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as work:
+                draft = Path(work, "site")
+                _install([w for w in wheels if w.name != _INSTALLED_LAST], draft, python, cache)
+                _install([w for w in wheels if w.name == _INSTALLED_LAST], draft, python, cache)
+                (draft / _SEAL).write_text(_census(draft))
+                draft.rename(folder)
+        # `pinsync cache prune` goes by this time.
+        folder.touch()
+
+
+def is_intact(folder: Path) -> bool:
+    """A file lost from the cache would look just like a broken release."""
+    seal = folder / _SEAL
+    return seal.is_file() and seal.read_text() == _census(folder)
+
+
+def _census(folder: Path) -> str:
+    sizes = [
+        Path(parent, name).lstat().st_size
+        for parent, _, names in os.walk(folder)
+        for name in names
+        if name != _SEAL and not name.endswith(".pyc")
+    ]
+    return f"{len(sizes)} files, {sum(sizes)} bytes\n"
+
+
+def _install(wheels: Sequence[WheelFile], folder: Path, python: Path, cache: Path) -> None:
+    if not wheels:
+        return
+    requirements = "".join(
+        f"{wheel.name} @ {wheel.path.absolute().as_uri()} --hash=sha256:{wheel.sha256}\n"
+        for wheel in wheels
+    )
+    command = [
+        *(find_uv_bin(), "pip", "install", "--quiet", "--no-config", "--offline", "--no-index"),
+        *("--no-deps", "--require-hashes", "--requirements", "-"),
+        *("--python", str(python), "--target", str(folder), "--cache-dir", str(cache / "uv")),
+    ]
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+    done = subprocess.run(
+        command, input=requirements, capture_output=True, text=True, env=variables
+    )
+    if done.returncode:
+        raise MachineError(f"uv could not install the wheels: {' '.join(done.stderr.split())}")
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

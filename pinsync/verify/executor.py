@@ -1,0 +1,110 @@
+"""The interface between planning a verification and carrying it out."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+from pinsync.evidence.model import CaseResult, Conditions
+from pinsync.settings.model import ProjectProbe
+
+
+@dataclass(frozen=True)
+class Host:
+    """Where a target's cases would run."""
+
+    python: str
+    torch: str
+    # Empty where the candidate brings its own.
+    triton: str = ""
+    # Empty where the target is only compiled.
+    gpu: str = ""
+    driver: str = ""
+
+
+@dataclass(frozen=True)
+class WheelFile:
+    name: str
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Task:
+    """One suite of probes, for one environment and target. It can be pickled."""
+
+    # A digest of everything that could change a result.
+    key: str
+    conditions: Conditions
+    # What goes over the base interpreter. None runs in that interpreter just as it is.
+    wheels: tuple[WheelFile, ...] | None
+    # The folder that holds the pinsync_kernels package.
+    kernels: Path
+    timeout: int
+    # None for the built-in suite.
+    project_probe: ProjectProbe | None = None
+    project_root: Path | None = None
+    globs: tuple[str, ...] = ()
+    # Cases whose results are known already.
+    settled: frozenset[str] = frozenset()
+
+    @property
+    def launches(self) -> bool:
+        return bool(self.conditions.gpu)
+
+    def selects(self, case: str) -> bool:
+        """A glob matches `probe/case`, or a probe's name."""
+        names = (case, case.partition("/")[0])
+        return not self.globs or any(fnmatchcase(n, glob) for n in names for glob in self.globs)
+
+    def to_run(self, listing: "Listing") -> list[str]:
+        return [case for case in listing.cases if self.selects(case) and case not in self.settled]
+
+
+@dataclass(frozen=True)
+class Listing:
+    # "probe/case" -> its kernel family, if it has one; cheapest first.
+    cases: Mapping[str, str | None]
+    # The families that need a passing case.
+    families: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A task's worker is up. It comes before the task's other events, and may come again."""
+
+    key: str
+    listing: Listing
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Finished:
+    key: str
+    case: str
+    result: CaseResult
+    log: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The task ends here, because its packages do not import or its worker is lost."""
+
+    key: str
+    result: CaseResult
+    log: str = ""
+
+
+Event: TypeAlias = Listed | Finished | Stopped
+
+
+class Executor(Protocol):
+    def host(self, target: str) -> Host: ...
+
+    def run(self, tasks: Sequence[Task]) -> Generator[Event, None, None]:
+        """Runs each task's `to_run` cases. Closing the generator ends every process."""
+
+    def cancel(self, key: str) -> None:
+        """Drops what is left of a task. Called between two events of `run`."""

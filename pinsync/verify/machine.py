@@ -1,0 +1,73 @@
+"""What this machine has: GPUs, cores and memory."""
+
+import contextlib
+import csv
+import math
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from pinsync.errors import MachineError
+
+_BYTES_PER_WORKER = 2_500_000_000
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+class Gpu(NamedTuple):
+    uuid: str
+    name: str
+    driver: str
+
+
+def find_gpus() -> dict[str, Gpu]:
+    """The first visible GPU of each target."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible in ("", "-1") or not shutil.which("nvidia-smi"):
+        return {}
+    gpus: dict[str, Gpu] = {}
+    for index, uuid, name, capability, driver in _query_gpus():
+        if visible is None or _is_listed(index, uuid, visible):
+            gpus.setdefault(f"sm_{capability.replace('.', '')}", Gpu(uuid, name, driver))
+    return gpus
+
+
+def _is_listed(index: str, uuid: str, visible: str) -> bool:
+    entries = [entry.strip() for entry in visible.split(",")]
+    return any(e == index or (e.startswith("GPU-") and uuid.startswith(e)) for e in entries)
+
+
+def _query_gpus() -> list[list[str]]:
+    fields = "index,uuid,name,compute_cap,driver_version"
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError) as error:
+        # Going on without the GPU would turn a broken runner into a pass.
+        said = (getattr(error, "stdout", None) or str(error)).strip()
+        raise MachineError(
+            f"nvidia-smi failed: {said}\nTo only compile, set CUDA_VISIBLE_DEVICES=-1"
+        ) from None
+    return [row for row in csv.reader(done.stdout.splitlines(), skipinitialspace=True) if row]
+
+
+def default_jobs() -> int:
+    return max(1, min(_cores(), _free_bytes() // _BYTES_PER_WORKER))
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0))
+    # A container's quota; the file is absent, or says "max", where there is none.
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def _free_bytes() -> int:
+    kilobytes = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+    free = int(kilobytes["MemAvailable:"]) * 1024
+    with contextlib.suppress(OSError, ValueError):
+        free = min(free, int((_CGROUP / "memory.max").read_text()))
+    return free

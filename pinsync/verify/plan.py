@@ -1,0 +1,80 @@
+"""From packages to tasks: one for each suite of probes and target."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pinsync.errors import InputError
+from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, Conditions
+from pinsync.evidence.sources import digest_probe
+from pinsync.settings.model import ProjectProbe, Settings
+from pinsync.verify.environments import wheels_digest
+from pinsync.verify.executor import Executor, Task, WheelFile
+from pinsync.verify.probe_source import ProbeSource
+
+
+class Subject(NamedTuple):
+    """What a suite is tried with."""
+
+    # Those that the evidence names.
+    packages: Mapping[str, str]
+    cuda: str
+    # None for an environment that exists already.
+    wheels: tuple[WheelFile, ...] | None
+
+
+@dataclass(frozen=True)
+class Planner:
+    root: Path
+    settings: Settings
+    globs: tuple[str, ...]
+    timeout: int
+    source: ProbeSource
+    executor: Executor
+
+    def suites(self) -> list[ProjectProbe | None]:
+        """Those that the globs could reach. None stands for the built-in suite."""
+        names = [*BUILT_IN_PROBES, *(probe.name for probe in self.settings.probes)]
+        for glob in self.globs:
+            if not any(_could_match(name, [glob]) for name in names):
+                raise InputError(f"--probe {glob} matches no probe; there are {', '.join(names)}")
+        built_in = any(_could_match(name, self.globs) for name in BUILT_IN_PROBES)
+        own = [probe for probe in self.settings.probes if _could_match(probe.name, self.globs)]
+        return [*([None] if built_in else []), *filter(self._targets, own)]
+
+    def tasks(self, subject: Subject, probe: ProjectProbe | None) -> Iterator[Task]:
+        source = digest_probe(self.root, probe) if probe else self.source.digest
+        wheels = wheels_digest(subject.wheels or ())
+        for target in self._targets(probe):
+            host = self.executor.host(target)
+            conditions = Conditions(
+                tuple(sorted(subject.packages.items())),
+                subject.cuda,
+                probe.name if probe else BUILT_IN,
+                target,
+                *(host.python, host.torch, source, host.gpu, host.driver),
+            )
+            identity = repr((tuple(conditions), wheels, self.source.digest, host.triton))
+            yield Task(
+                key=hashlib.sha256(identity.encode()).hexdigest()[:20],
+                conditions=conditions,
+                wheels=subject.wheels,
+                kernels=self.source.folder,
+                timeout=self.timeout,
+                project_probe=probe,
+                project_root=self.root.absolute() if probe else None,
+                globs=self.globs,
+            )
+
+    def _targets(self, probe: ProjectProbe | None) -> list[str]:
+        wanted = dict.fromkeys(self.settings.targets)
+        return [t for t in wanted if not (probe and probe.targets) or t in probe.targets]
+
+
+def _could_match(probe: str, globs: Sequence[str]) -> bool:
+    """Only a worker knows the cases, so this goes by the text before a glob's first wildcard."""
+    starts = [re.split(r"[*?\[]", glob)[0] for glob in globs or [""]]
+    return any(f"{probe}/".startswith(start) or start.startswith(f"{probe}/") for start in starts)

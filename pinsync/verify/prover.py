@@ -1,0 +1,76 @@
+"""Proves candidates: plans their tasks, runs them, and compares them with the current pair."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from pinsync.evidence.lookup import Evidence
+from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.resolve.model import Candidate
+from pinsync.resolve.resolver import Resolver
+from pinsync.settings.model import ProjectProbe
+from pinsync.verify.campaign import Campaign, Policy
+from pinsync.verify.environments import wheel_files
+from pinsync.verify.plan import Planner, Subject
+from pinsync.verify.regressions import regressions
+from pinsync.verify.results import Result, Verification
+
+_ALWAYS_RECORDED = (DSL, QUACK, TVM_FFI, FA4)
+
+
+class Prover:
+    def __init__(
+        self, resolver: Resolver, planner: Planner, policy: Policy, evidence: Evidence
+    ) -> None:
+        self.resolver = resolver
+        self._planner = planner
+        self._policy = policy
+        self._evidence = evidence
+        self._so_far: list[Result] = []
+
+    def prove(
+        self,
+        candidates: Sequence[Candidate],
+        *,
+        control: Pair | None = None,
+        fail_fast: bool = False,
+    ) -> Verification:
+        """Spills and times are compared with `control`'s, from any call or from the evidence."""
+        suites = self._planner.suites()
+        tasks = [
+            task
+            for candidate in candidates
+            for probe in suites
+            for task in self._planner.tasks(self._subject(candidate, probe), probe)
+        ]
+        policy = replace(self._policy, fail_fast=fail_fast or self._policy.fail_fast)
+        verification = Verification(Campaign(tasks, self._planner.executor, policy).run())
+        self._so_far += verification.results
+        if control is None:
+            return verification
+        warnings = regressions(
+            (result for result in verification.results if result.conditions.pair != control),
+            [result for result in self._so_far if result.conditions.pair == control],
+            self._evidence.records(control),
+        )
+        return replace(verification, warnings=tuple(warnings))
+
+    def _subject(self, candidate: Candidate, probe: ProjectProbe | None) -> Subject:
+        asked_for = list(self._planner.settings.with_requirements)
+        if probe:
+            asked_for += [*probe.requires, *probe.requires_no_deps]
+            requires = [*probe.requires, *(["pytest"] if probe.pytest else [])]
+            candidate = self.resolver.extended(
+                candidate, requires=requires, requires_no_deps=probe.requires_no_deps
+            )
+        versions = {wheel.name: wheel.version for wheel in candidate.wheels}
+        files = wheel_files(candidate.wheels, self.resolver.download(candidate.wheels))
+        return Subject(recorded_packages(versions, asked_for), candidate.cuda, files)
+
+
+def recorded_packages(versions: Mapping[str, str], asked_for: Iterable[str] = ()) -> dict[str, str]:
+    """Of all that is installed, the packages that a verdict is said to belong to."""
+    names = (*_ALWAYS_RECORDED, *(canonicalize_name(Requirement(text).name) for text in asked_for))
+    return {name: versions[name] for name in names if name in versions}

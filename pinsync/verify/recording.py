@@ -1,0 +1,29 @@
+"""Bringing a task's results into the evidence."""
+
+from pinsync.evidence.model import BUILT_IN, Record
+from pinsync.verify.results import TaskReport, gaps
+
+# The gap of a record whose worker never got as far as listing its cases.
+_UNLISTED = frozenset({"*"})
+
+
+def with_report(records: list[Record], report: TaskReport) -> list[Record]:
+    """New results replace those of the same conditions. Other records stay."""
+    fresh = {name: case for name, case in report.outcomes.items() if case.verdict != "inconclusive"}
+    if not fresh:
+        return records
+    conditions, listing = report.task.conditions, report.listing
+    known = next((record for record in records if record.conditions == conditions), None)
+    cases = {**(known.cases if known else {}), **fresh}
+    if listing:
+        cases = {name: case for name, case in cases.items() if name in listing.cases}
+    updated = Record(conditions, cases, gaps(listing, cases) if listing else _UNLISTED)
+    return [*(record for record in records if not _supersedes(updated, record)), updated]
+
+
+def _supersedes(new: Record, old: Record) -> bool:
+    """What an earlier pinsync proved is kept until this one has judged as much."""
+    if old.conditions._replace(source=new.conditions.source) != new.conditions:
+        return False
+    is_whole = not any("/" in gap for gap in new.gaps) and new.gaps != _UNLISTED
+    return old.conditions == new.conditions or new.conditions.suite != BUILT_IN or is_whole

@@ -1,0 +1,113 @@
+"""What a verification found."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pinsync.evidence.model import PASSES, CaseResult, Conditions
+from pinsync.pair import Pair
+from pinsync.verify.executor import Listing, Task
+
+
+@dataclass(frozen=True)
+class Result:
+    conditions: Conditions
+    # "probe/case"
+    name: str
+    outcome: CaseResult
+    log: Path
+    # None where an earlier result was used again.
+    seconds: float | None
+
+
+@dataclass
+class TaskReport:
+    """One task's results, as they come in."""
+
+    task: Task
+    listing: Listing | None = None
+    results: dict[str, Result] = field(default_factory=dict)
+    import_seconds: float | None = None
+
+    @property
+    def outcomes(self) -> dict[str, CaseResult]:
+        return {name: result.outcome for name, result in self.results.items()}
+
+    def ordered(self) -> list[Result]:
+        names = dict.fromkeys([*(self.listing.cases if self.listing else ()), *self.results])
+        return [self.results[name] for name in names if name in self.results]
+
+
+def gaps(listing: Listing, outcomes: Mapping[str, CaseResult]) -> frozenset[str]:
+    """The cases with no result, and the families with no pass."""
+    passed = {listing.cases.get(name) for name, case in outcomes.items() if case.verdict in PASSES}
+    return frozenset(listing.cases.keys() - outcomes.keys()) | set(listing.families) - passed
+
+
+@dataclass(frozen=True)
+class Verification:
+    reports: tuple[TaskReport, ...]
+    # New spills and slowdowns.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for report in self.reports for result in report.ordered()]
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if result.outcome.verdict == "failed"]
+
+    @property
+    def exit_code(self) -> int:
+        """A failure stands whatever else went wrong."""
+        if self.failures:
+            return 1
+        undecided = any(result.outcome.verdict == "inconclusive" for result in self.results)
+        return 2 if undecided or self.shortfalls() else 0
+
+    def shortfalls(self) -> list[str]:
+        """Why a run in which nothing failed is still no success."""
+        if not self.results:
+            return ["no case is selected"]
+        verdicts: dict[Pair, set[str]] = defaultdict(set)
+        for report in self.reports:
+            verdicts[report.task.conditions.pair] |= {c.verdict for c in report.outcomes.values()}
+        reasons = [
+            f"{pair}: no case passed" for pair, seen in verdicts.items() if seen <= {"unsupported"}
+        ]
+        for report in self.reports:
+            conditions = report.task.conditions
+            reasons += [
+                f"{conditions.pair}: no {family} kernel exists for {conditions.target}"
+                for family, cases in _by_family(report).items()
+                if not report.task.globs and set(cases.values()) == {"unsupported"}
+            ]
+        return reasons
+
+    def stand_ins(self) -> list[str]:
+        """Says where only the bundled kernel covers a family."""
+        targets: dict[tuple[Pair, str], list[str]] = defaultdict(list)
+        for report in self.reports:
+            for family, cases in _by_family(report).items():
+                passed = {n.partition("/")[0] for n, verdict in cases.items() if verdict in PASSES}
+                others = {v for name, v in cases.items() if not name.startswith("bundled/")}
+                if passed == {"bundled"} and others == {"unsupported"}:
+                    conditions = report.task.conditions
+                    targets[conditions.pair, family].append(conditions.target)
+        return [
+            f"{pair}: the published packages have no {family} kernel for "
+            f"{', '.join(dict.fromkeys(where))}; the bundled kernel covers that family"
+            for (pair, family), where in targets.items()
+        ]
+
+
+def _by_family(report: TaskReport) -> dict[str, dict[str, str | None]]:
+    """Family -> case -> verdict, which is None for a case with no result."""
+    verdicts = {name: case.verdict for name, case in report.outcomes.items()}
+    families: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for name, family in report.listing.cases.items() if report.listing else ():
+        if family:
+            families[family][name] = verdicts.get(name)
+    return families
