@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from pinsync.errors import InputError
+from pinsync.manifests.repository import SIZE_LIMIT
+from pinsync.manifests.text import Text
 from pinsync.settings.model import Settings
 
 OWN_FILE = "pinsync.toml"
 PYPROJECT = "pyproject.toml"
-
-_MAX_BYTES = 16 * 1024 * 1024
 
 
 def load_settings(root: Path) -> Settings:
@@ -17,23 +17,29 @@ def load_settings(root: Path) -> Settings:
     if not own and "pinsync" not in pyproject:
         return Settings()
 
+    from pinsync.manifests.toml import Document
     from pinsync.settings.parse import parse_settings
-    from pinsync.settings.value import Value
 
-    embedded = Value.parse(PYPROJECT, pyproject).find("tool", "pinsync")
-    if own and embedded:
-        raise embedded.error(f"{OWN_FILE} holds settings too; keep them in one of the two files")
-    table = Value.parse(OWN_FILE, own) if own else embedded
-    return parse_settings(table, root) if table else Settings()
+    embedded = Document(Text(PYPROJECT, pyproject)).top["tool"]["pinsync"]
+    if not own:
+        return parse_settings(embedded, root)
+    if embedded:
+        raise embedded.error(f"and {OWN_FILE} both hold settings; keep them in one place")
+    top = Document(Text(OWN_FILE, own)).top
+    if misplaced := top["tool"]["pinsync"]:
+        raise misplaced.error(f"is for {PYPROJECT}; here the settings go at the top of the file")
+    return parse_settings(top, root)
 
 
 def _read(root: Path, name: str) -> str:
     file = root / name
     if not file.is_file():
         return ""
-    if file.stat().st_size > _MAX_BYTES:
-        raise InputError(f"this file is larger than the limit of {_MAX_BYTES >> 20} MB", name)
+    if file.stat().st_size > SIZE_LIMIT:
+        raise InputError(f"this file is larger than the limit of {SIZE_LIMIT // 2**20} MiB", name)
+    data = file.read_bytes()
     try:
-        return file.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError("this file is not UTF-8; save it as UTF-8", name) from None
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("this file is not UTF-8 text; save it as UTF-8", name, line) from None

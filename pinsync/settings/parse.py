@@ -11,144 +11,143 @@ from packaging.utils import canonicalize_name
 
 from pinsync.errors import InputError
 from pinsync.evidence.model import BUILT_IN
+from pinsync.manifests.toml import Node
 from pinsync.pair import CUDA_FLAVOURS
 from pinsync.settings.model import Group, Ignore, Level, ProjectProbe, Settings
-from pinsync.settings.paths import contained_path, relative_pattern
-from pinsync.settings.value import Value
+from pinsync.settings.paths import contained_path, glob
+from pinsync.settings.values import choice, converted, table, text, texts
 from pinsync.targets import TARGETS, parse_target
 
-_Readers: TypeAlias = Mapping[str, Callable[[Value], Any]]
+_Readers: TypeAlias = Mapping[str, Callable[[Node], Any]]
 
 _RESERVED_PROBE_NAMES = (BUILT_IN, "import", "canary", "fa4", "quack", "bundled")
 
 
-def parse_settings(table: Value, root: Path) -> Settings:
-    if misplaced := table.find("tool", "pinsync"):
-        raise misplaced.error("settings go at the top of this file, with no `tool.pinsync` prefix")
+def parse_settings(top: Node, root: Path) -> Settings:
     path = partial(contained_path, root)
     fields = _read_fields(
-        table,
+        top,
         {
-            "policy": lambda value: value.choice(("exact", "range")),
-            "root": lambda value: value.text(path),
-            "exclude": lambda value: value.texts(relative_pattern),
-            "ignores": lambda value: tuple(map(_ignore, value.items())),
-            "groups": lambda value: tuple(_group(*entry) for entry in value.table().items()),
+            "policy": lambda node: choice(node, ("exact", "range")),
+            "root": lambda node: text(node, path),
+            "exclude": lambda node: texts(node, glob),
+            "ignores": lambda node: tuple(map(_ignore, node.elements())),
+            "groups": lambda node: tuple(_group(*entry) for entry in node.items()),
             "targets": _targets,
-            "require": partial(_require, targets=table.find("targets")),
-            "cuda": lambda value: value.choice(CUDA_FLAVOURS),
-            "evidence": lambda value: value.text(path),
-            "constraints-file": lambda value: value.text(path),
-            "probes": lambda value: tuple(_probe(*entry, root) for entry in value.table().items()),
-            "with": lambda value: value.texts(_requirement),
-            "index-url": lambda value: value.text(str),
-            "extra-index-urls": lambda value: value.texts(str),
-            "find-links": lambda value: value.texts(partial(_link, root)),
+            "require": partial(_require, targets=top["targets"]),
+            "cuda": lambda node: choice(node, CUDA_FLAVOURS),
+            "evidence": lambda node: text(node, path),
+            "constraints-file": lambda node: text(node, path),
+            "probes": lambda node: tuple(_probe(*entry, root) for entry in node.items()),
+            "with": lambda node: texts(node, _requirement),
+            "index-url": lambda node: text(node, str),
+            "extra-index-urls": lambda node: texts(node, str),
+            "find-links": lambda node: texts(node, partial(_link, root)),
         },
     )
     return Settings(with_requirements=fields.pop("with", ()), **fields)
 
 
-def _read_fields(table: Value, readers: _Readers) -> dict[str, Any]:
-    entries = table.table(known=readers)
-    return {key.replace("-", "_"): readers[key](value) for key, value in entries.items()}
+def _read_fields(parent: Node, readers: _Readers) -> dict[str, Any]:
+    entries = table(parent, known=readers)
+    return {key.replace("-", "_"): readers[key](node) for key, node in entries.items()}
 
 
-def _targets(value: Value) -> tuple[str, ...]:
-    chosen = value.texts(parse_target)
+def _targets(node: Node) -> tuple[str, ...]:
+    chosen = texts(node, parse_target)
     if not chosen:
-        raise value.error(f"`{value.name}` is empty; leave it out to have every target")
+        raise node.error("is empty; leave it out to have every target")
     return tuple(target for target in TARGETS if target in chosen)
 
 
-def _require(value: Value, targets: Value | None) -> dict[str, Level]:
+def _require(node: Node, targets: Node) -> dict[str, Level]:
     chosen = _targets(targets) if targets else TARGETS
-    if not isinstance(value.content, dict):
-        return dict.fromkeys(chosen, value.choice(get_args(Level)))
+    if not isinstance(node.value, dict):
+        return dict.fromkeys(chosen, choice(node, get_args(Level)))
     levels: dict[str, Level] = {}
-    for key, level in value.table().items():
-        target = level._replace(content=key).text(parse_target)
+    for key, level in node.items():
+        target = converted(level, key, parse_target)
         if target not in chosen:
-            raise level.error(f"`{value.name}` names {target}, which is not among `targets`")
+            raise level.error(f"names {target}, which is not among `targets`")
         if target in levels:
-            raise level.error(f"`{value.name}` names {target} twice")
-        levels[target] = level.choice(get_args(Level))
+            raise level.error(f"names {target} twice")
+        levels[target] = choice(level, get_args(Level))
     return levels
 
 
-def _ignore(value: Value) -> Ignore:
+def _ignore(node: Node) -> Ignore:
     fields = _read_fields(
-        value,
+        node,
         {
-            "rule": lambda rule: rule.text(str),
-            "path": lambda path: path.text(relative_pattern),
-            "reason": lambda reason: reason.text(str),
+            "rule": lambda rule: text(rule, str),
+            "path": lambda path: text(path, glob),
+            "reason": lambda reason: text(reason, str),
         },
     )
     if "reason" not in fields:
-        raise value.error("an ignore needs a `reason`")
+        raise node.error("needs a `reason`")
     if len(fields) == 1:
-        raise value.error("an ignore needs a `rule`, a `path` or both")
-    return Ignore(fields.get("rule"), fields.get("path"), fields["reason"], value.location)
+        raise node.error("needs a `rule`, a `path` or both")
+    return Ignore(fields.get("rule"), fields.get("path"), fields["reason"], node.location)
 
 
-def _group(name: str, value: Value) -> Group:
-    members = tuple(dict.fromkeys(value.texts(_member)))
+def _group(name: str, node: Node) -> Group:
+    members = tuple(dict.fromkeys(texts(node, _member)))
     if len(members) < 2 and not any("*" in member for member in members):
-        raise value.error(f"`{value.name}` needs at least two packages, or a glob")
+        raise node.error("needs at least two packages, or a glob")
     return Group(name, members)
 
 
-def _member(text: str) -> str:
-    if not re.fullmatch(r"[\w.*?-]+", text, re.ASCII):
-        raise InputError(f"{text!r} is not a package's name or a glob of names")
-    return canonicalize_name(text)
+def _member(word: str) -> str:
+    if not re.fullmatch(r"[\w.*?-]+", word, re.ASCII):
+        raise InputError(f"{word!r} is not a package's name or a glob of names")
+    return canonicalize_name(word)
 
 
-def _probe(name: str, value: Value, root: Path) -> ProjectProbe:
+def _probe(name: str, node: Node, root: Path) -> ProjectProbe:
     if name in _RESERVED_PROBE_NAMES:
-        raise value.error(f"{name!r} is the name of a built-in probe; choose another")
+        raise node.error("has the name of a built-in probe; choose another")
     if not re.fullmatch(r"\w[\w-]*", name, re.ASCII):
-        raise value.error(f"the probe name {name!r} may hold only letters, digits, `-` and `_`")
+        raise node.error("may be named only with letters, digits, `-` and `_`")
     path = partial(contained_path, root)
     fields = _read_fields(
-        value,
+        node,
         {
-            "function": lambda function: function.text(partial(_function, root)),
-            "pytest": lambda words: words.texts(partial(_pytest_argument, root)),
-            "requires": lambda requirements: requirements.texts(_requirement),
-            "requires-no-deps": lambda requirements: requirements.texts(_requirement),
-            "sources": lambda sources: sources.texts(path),
-            "python-path": lambda folders: folders.texts(path),
+            "function": lambda function: text(function, partial(_function, root)),
+            "pytest": lambda words: texts(words, partial(_pytest_argument, root)),
+            "requires": lambda requirements: texts(requirements, _requirement),
+            "requires-no-deps": lambda requirements: texts(requirements, _requirement),
+            "sources": lambda sources: texts(sources, path),
+            "python-path": lambda folders: texts(folders, path),
             "targets": _targets,
         },
     )
     if bool(fields.get("function")) == bool(fields.get("pytest")):
-        raise value.error(f"the probe {name!r} needs either `function` or `pytest`")
-    return ProjectProbe(name, location=value.location, **fields)
+        raise node.error("needs either `function` or `pytest`")
+    return ProjectProbe(name, location=node.location, **fields)
 
 
-def _function(root: Path, text: str) -> str:
-    file, _, function = text.partition(":")
+def _function(root: Path, word: str) -> str:
+    file, _, function = word.partition(":")
     if not file.endswith(".py") or not function.isidentifier():
-        raise InputError(f"{text!r} is not of the form path/to/file.py:function")
+        raise InputError(f"{word!r} is not of the form path/to/file.py:function")
     return f"{contained_path(root, file)}:{function}"
 
 
-def _pytest_argument(root: Path, text: str) -> str:
+def _pytest_argument(root: Path, word: str) -> str:
     # Options and expressions pass as well: they look like relative paths.
-    contained_path(root, text.partition("::")[0])
-    return text
+    contained_path(root, word.partition("::")[0])
+    return word
 
 
-def _requirement(text: str) -> str:
+def _requirement(word: str) -> str:
     try:
-        Requirement(text)
+        Requirement(word)
     except InvalidRequirement as error:
-        raise InputError(f"{text!r} is not a requirement: {str(error).splitlines()[0]}") from None
-    return text
+        raise InputError(f"{word!r} is not a requirement: {str(error).splitlines()[0]}") from None
+    return word
 
 
-def _link(root: Path, text: str) -> str:
+def _link(root: Path, word: str) -> str:
     """A folder of wheels is only read, so it may lie anywhere."""
-    return text if "://" in text else str(root.absolute() / text)
+    return word if "://" in word else str(root.absolute() / word)

@@ -8,7 +8,7 @@ from pinsync.targets import TARGETS
 EVERYTHING = """\
 policy = "range"
 root = "./python/pyproject.toml"
-exclude = ["docs/", "third_party\\\\old"]
+exclude = ["docs/", "third_party\\\\old", "./build"]
 targets = ["B200", "9.0", "sm_100a"]
 require = { H100 = "ran", sm_100 = "compiled" }
 cuda = "cu12"
@@ -60,7 +60,7 @@ def test_every_setting_is_read(tree):
     assert settings._replace(ignores=(), probes=()) == Settings(
         policy="range",
         root="python/pyproject.toml",
-        exclude=("docs", "third_party/old"),
+        exclude=("docs/", "third_party/old", "/build"),
         groups=(Group("engine", ("my-engine", "my-engine-*")),),
         targets=("sm_90", "sm_100"),
         require={"sm_90": "ran", "sm_100": "compiled"},
@@ -126,7 +126,7 @@ def test_one_level_is_required_of_every_target(tree):
 @pytest.mark.parametrize(
     ("text", "line", "words"),
     [
-        ('\npolcy = "range"', 2, "unknown setting `polcy`; did you mean `policy`?"),
+        ('\npolcy = "range"', 2, "`polcy` is not a setting; did you mean `policy`?"),
         ('Index_URL = "x"', 1, "did you mean `index-url`?"),
         ("zzz = 1", 1, "choose from constraints-file, cuda,"),
         ('policy = "ranges"', 1, "did you mean `range`?"),
@@ -136,9 +136,9 @@ def test_one_level_is_required_of_every_target(tree):
         ('require = { H100 = "ran", 90 = "compiled" }', 1, "names sm_90 twice"),
         ('targets = [\n"90",\n"sm_75",\n]', 3, "unknown target 'sm_75'"),
         ("targets = []", 1, "is empty"),
-        ('exclude = "docs"', 1, "needs a list"),
-        ("exclude = [1]", 1, "needs a string"),
-        ("[evidence]\na = 1", 2, "needs a string"),
+        ('exclude = "docs"', 1, "must be an array"),
+        ("exclude = [1]", 1, "must be a string"),
+        ("[evidence]\na = 1", 2, "must be a string"),
         ('with = ["a b"]', 1, "is not a requirement"),
         ('ignores = [{ rule = "drift" }]', 1, "needs a `reason`"),
         ('ignores = [{ rule = "drift", reason = " " }]', 1, "is empty"),
@@ -149,8 +149,9 @@ def test_one_level_is_required_of_every_target(tree):
         ('[probes.a]\nfunction = "a.f"', 2, "path/to/file.py:function"),
         ('[probes.a]\nrequires = ["x"]', 2, "either `function` or `pytest`"),
         ('[probes.fa4]\nfunction = "a.py:f"', 2, "built-in probe"),
-        ('[probes."a/b"]\nfunction = "a.py:f"', 2, "may hold only"),
-        ('[tool.pinsync]\npolicy = "range"', 2, "at the top of this file"),
+        ('[probes."a/b"]\nfunction = "a.py:f"', 2, "named only with"),
+        ('[tool.pinsync]\npolicy = "range"', 2, "at the top of the file"),
+        ('exclude = ["../x"]', 1, "not a path inside the repository"),
         ("\npolicy = ", 2, "invalid TOML"),
         ('evidence = "../evidence.json"', 1, "not a path inside the repository"),
         ('constraints-file = "/etc/pins.txt"', 1, "not a path inside the repository"),
@@ -177,7 +178,7 @@ def test_settings_in_both_files_are_refused(tree):
         {"pinsync.toml": 'cuda = "cu12"', "pyproject.toml": '[tool.pinsync]\ncuda = "cu13"'}
     )
 
-    assert error_of(root).startswith("pyproject.toml:2: pinsync.toml holds settings too")
+    assert error_of(root).startswith("pyproject.toml:2: `tool.pinsync` and pinsync.toml both")
 
 
 def test_another_encoding_is_named(tree):
