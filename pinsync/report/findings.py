@@ -1,7 +1,8 @@
 """Findings as text, in the format asked for. Only that format's module is imported."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,9 +16,7 @@ def render(
 ) -> str:
     """The whole output, with its last newline. `root` is what the findings' paths start from."""
     if format == "json":
-        import json
-
-        return json.dumps({"findings": list(map(finding_fields, findings))}, indent=2) + "\n"
+        return json_document(findings, {})
     if format == "github":
         from pinsync.report.github import annotations
 
@@ -38,6 +37,10 @@ def render(
 
 def wants_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def json_document(findings: Sequence[Finding], more: Mapping[str, Any]) -> str:
+    return json.dumps({"findings": list(map(finding_fields, findings)), **more}, indent=2) + "\n"
 
 
 def finding_fields(finding: Finding) -> dict[str, Any]:

@@ -1,0 +1,67 @@
+"""Bringing a repository to a pair: the one that is asked for, or the one that the policy picks."""
+
+from typing import NamedTuple
+
+from pinsync.edits import constraints_file
+from pinsync.edits.objections import objections
+from pinsync.edits.splice import Move, splice
+from pinsync.edits.transaction import Change, editing, write_all
+from pinsync.errors import InputError
+from pinsync.findings import Finding
+from pinsync.installs import MEMBERS, root_install
+from pinsync.pair import DSL, QUACK, Pair
+from pinsync.project import Project, open_project
+from pinsync.rules.wanted import wanted_versions
+
+
+class Edit(NamedTuple):
+    moves: list[Move]
+    changes: list[Change]
+    # Where there are any, nothing was changed.
+    objections: tuple[Finding, ...] = ()
+
+
+def plan(project: Project, pair: Pair | None = None, *, constraints: bool = False) -> Edit:
+    """What would change. `constraints` starts the constraints file if there is none yet."""
+    root = root_install(project)
+    keeps_file = constraints or project.settings.constraints_file
+    if pair and not root and not keeps_file:
+        raise InputError(f"no manifest names {DSL} or {QUACK}, so there is nothing to pin")
+    moves = [Move(*move) for move in wanted_versions(project, pair)]
+    changes = splice(project.root, moves)
+    if keeps_file:
+        versions = dict(zip(MEMBERS, pair, strict=True)) if pair else {}
+        for each in root.members if root else ():
+            if version := dict(moves).get(each, each.exact):
+                versions.setdefault(each.name, version)
+        changes = constraints_file.complete(project, versions, moves, changes)
+    return Edit(moves, changes)
+
+
+def apply(
+    project: Project, pair: Pair | None = None, *, force: bool = False, constraints: bool = False
+) -> Edit:
+    with editing(project.root):
+        # Minutes of verification may have passed since the files were read.
+        project = reread(project)
+        if pair and not force and (found := objections(project, pair)):
+            return Edit([], [], tuple(found))
+        edit = plan(project, pair, constraints=constraints)
+        write_all(project.root, edit.changes)
+    return edit
+
+
+def pin_pair(project: Project, pair: Pair, *, force: bool = False) -> list[str]:
+    """Move every copy of both pins, or none, and return the paths that changed."""
+    edit = apply(project, pair, force=force)
+    for objection in edit.objections:
+        place = objection.location[:2] if objection.location else ()
+        raise InputError(f"{pair} was not pinned: {objection.message}", *place)
+    return [change.path for change in edit.changes]
+
+
+def reread(project: Project, *, everything: bool = False) -> Project:
+    """The project with its manifests and its evidence as they are now."""
+    return open_project(
+        project.root, project.settings, evidence_path=project.evidence_path, everything=everything
+    )

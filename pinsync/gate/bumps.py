@@ -1,0 +1,156 @@
+"""Rules about a change: a bump of one member or of one file, and a new pair with no evidence."""
+
+from collections.abc import Iterator
+
+from packaging.specifiers import SpecifierSet
+
+from pinsync.findings import Finding, Related
+from pinsync.installs import MEMBERS, Install
+from pinsync.manifests.model import Declaration
+from pinsync.pair import Pair
+from pinsync.project import Project
+from pinsync.rules.evidence import missing_proof
+from pinsync.rules.offline import Outlook
+from pinsync.rules.pairs import judge, judged_pairs
+from pinsync.rules.proof import prove
+from pinsync.rules.run import check
+from pinsync.rules.survey import Survey, disagree
+
+_LACK_OF_PROOF = ("unproven-pair", "stale-evidence")
+
+
+class _History:
+    """What the base said in the places where today's pins stand."""
+
+    def __init__(self, base: Project) -> None:
+        survey = Survey(base)
+        self.pairs = {pair for install in survey.installs for pair in _pairs(survey, install)}
+        self._said: dict[object, list[SpecifierSet]] = {}
+        for pin in survey.pins:
+            if not pin.url:
+                self._said.setdefault(self._place(pin), []).append(pin.releases)
+
+    def said(self, pin: Declaration) -> list[SpecifierSet]:
+        return self._said.get(self._place(pin), [])
+
+    def is_bumped(self, pin: Declaration) -> bool:
+        """Making a range exact at a version that it admitted is no bump."""
+        said, version = self.said(pin), pin.exact
+        return bool(said and version and not any(s.contains(version, True) for s in said))
+
+    def is_unchanged(self, pin: Declaration) -> bool:
+        return not pin.url and pin.releases in self.said(pin)
+
+    def describe(self, pin: Declaration) -> str:
+        return f"{pin.name} moved from {str(self.said(pin)[0]).removeprefix('==')} to {pin.exact}"
+
+    @staticmethod
+    def _place(pin: Declaration) -> object:
+        return pin.location.path, pin.name, pin.role, pin.section, pin.marker
+
+
+def check_against(project: Project, base: Project) -> list[Finding]:
+    """All of `check`'s findings, with those about the change from `base`."""
+    survey, history = Survey(project), _History(base)
+    bumps = [*_one_file(survey, history)]
+    for track in survey.tracks:
+        if track.is_whole:
+            bumps += [*_one_sided(survey, history, track), *_unproven(survey, history, track)]
+    findings = check(project, bumps)
+    # An unproven bump says all that the finding beneath it does.
+    said = {(f.location, f.message) for f in findings if f.rule == "unproven-bump"}
+    return [
+        finding
+        for finding in findings
+        if finding.rule not in _LACK_OF_PROOF or (finding.location, _as_bump(finding)) not in said
+    ]
+
+
+def _pairs(survey: Survey, install: Install) -> list[Pair]:
+    judged = judged_pairs(survey, Outlook(survey.project, install)) if install.is_whole else []
+    return judged or list(filter(None, [install.pair]))
+
+
+def _one_sided(survey: Survey, history: _History, track: Install) -> Iterator[Finding]:
+    for name, partner in (MEMBERS, MEMBERS[::-1]):
+        moved = next(filter(history.is_bumped, track.named(name)), None)
+        stayed = track.named(partner)
+        if not moved or not all(map(history.is_unchanged, stayed)):
+            continue
+        is_proven = _is_proven(survey, track)
+        yield Finding(
+            "one-sided-bump",
+            "warning" if is_proven else "error",
+            moved.location,
+            f"{history.describe(moved)}, and {partner} did not move",
+            f"nothing, if that is meant: {track.pair} is proven"
+            if is_proven
+            else "run `pinsync resolve` to see which pairs fit, and move both with `pinsync pin`; "
+            "or prove this pair with `pinsync verify`",
+            (Related(stayed[0].location, f"{stayed[0]} is unchanged"),),
+        )
+
+
+def _is_proven(survey: Survey, track: Install) -> bool:
+    outlook = Outlook(survey.project, track)
+    if not track.pair or any(each.severity == "error" for each in judge(survey, outlook)):
+        return False
+    proof = prove(survey.project, outlook, track.pair)
+    has_failed = any(not failure.doubt for failure in proof.failures)
+    return not has_failed and all(target in proof.levels for target in survey.settings.targets)
+
+
+def _one_file(survey: Survey, history: _History) -> Iterator[Finding]:
+    # A file may differ on purpose, and then says so by ignoring drift.
+    pins = [pin for pin in survey.pins if not survey.ignores.silence("drift", pin.location)]
+    unchanged = list(filter(history.is_unchanged, pins))
+    reported = set()
+    for moved in filter(history.is_bumped, pins):
+        if (moved.name, moved.exact) in reported:
+            continue
+        if left := [pin for pin in unchanged if _is_left_behind(survey, history, pin, moved)]:
+            reported.add((moved.name, moved.exact))
+            paths = list(dict.fromkeys(pin.location.path for pin in left))
+            more = f" and {len(paths) - 1} more" if paths[1:] else ""
+            yield Finding(
+                "one-file-bump",
+                "error",
+                moved.location,
+                f"{history.describe(moved)} here, and not in {paths[0]}{more}",
+                _how_to_follow(survey, moved),
+                tuple(Related(pin.location, f"{pin} is unchanged") for pin in left[:5]),
+            )
+
+
+def _is_left_behind(
+    survey: Survey, history: _History, pin: Declaration, moved: Declaration
+) -> bool:
+    return (
+        pin.location.path != moved.location.path
+        and any(group in survey.groups_of(moved.name) for group in survey.groups_of(pin.name))
+        and disagree(pin.releases, moved.releases)
+        and any(not disagree(pin.releases, said) for said in history.said(moved))
+        and not survey.graph.exclusive(pin, moved)
+    )
+
+
+def _how_to_follow(survey: Survey, moved: Declaration) -> str:
+    if not survey.member_followed_by(moved.name):
+        return "move the other copies too"
+    pair = next((each.pair for each in survey.installs if moved in each.members), None)
+    return f"run `pinsync pin {pair.argument if pair else 'DSL,QUACK'}` to move every copy"
+
+
+def _unproven(survey: Survey, history: _History, track: Install) -> Iterator[Finding]:
+    new = [pair for pair in _pairs(survey, track) if pair not in history.pairs]
+    culprit = Outlook(survey.project, track).culprit()
+    for finding in missing_proof(survey) if new else ():
+        is_about_new = any(f" {pair} " in f" {finding.message}" for pair in new)
+        if finding.rule in _LACK_OF_PROOF and finding.location == culprit.location and is_about_new:
+            yield finding._replace(
+                rule="unproven-bump", severity="error", message=_as_bump(finding)
+            )
+
+
+def _as_bump(finding: Finding) -> str:
+    return f"the pair has changed, and {finding.message}"

@@ -1,0 +1,29 @@
+"""What an edit changed."""
+
+from typing import Any
+
+from pinsync.edits.pin import Edit
+from pinsync.report.text import counted, one_line
+
+
+def edit_fields(edit: Edit) -> dict[str, Any]:
+    """An edit as keys of a JSON document."""
+    moves = [
+        {
+            "path": move.declaration.location.path,
+            "line": move.declaration.location.line,
+            "package": move.declaration.name,
+            "old": str(move.declaration.specifier),
+            "new": f"=={move.version}",
+        }
+        for move in edit.moves
+    ]
+    return {"files": [change.path for change in edit.changes], "edits": moves}
+
+
+def edit_text(edit: Edit, verb: str = "Changed") -> str:
+    lines = [f"{m.declaration.location}: {m.declaration} -> =={m.version}" for m in edit.moves]
+    spliced = {move.declaration.slot.path for move in edit.moves if move.declaration.slot}
+    lines += [f"{each.path}: states the pair" for each in edit.changes if each.path not in spliced]
+    lines.append(f"{verb} {counted(len(edit.changes), 'file')}." if lines else "Nothing to change.")
+    return "".join(f"{one_line(line)}\n" for line in lines)
