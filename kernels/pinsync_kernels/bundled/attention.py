@@ -134,7 +134,7 @@ class AttentionForward:
         mma.write_tile(output, places, target, mma.store_pair)
 
     def allocate(self) -> Tiles:
-        allocate = partial(pipeline.allocate_stages, cutlass.utils.SmemAllocator(), BFloat16)
+        allocate = partial(pipeline.allocate_stages, pipeline.Allocator(), BFloat16)
         return Tiles(
             q=allocate((self.tile_m, self.head_dim), 1)[None, None, 0],
             k=allocate((self.tile_n, self.head_dim), self.stages),

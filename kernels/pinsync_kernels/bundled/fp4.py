@@ -1,4 +1,4 @@
-"""MXFP4 and NVFP4 weights: quantizing, padding for tensor parallelism, packing. Needs only torch."""
+"""MXFP4 and NVFP4 weights: quantizing, tensor-parallel padding and packing. Needs only torch."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -60,6 +60,11 @@ class PackedWeight:
     # (K / block, N) bytes.
     scales: torch.Tensor
     tensor_scale: float
+
+    def __post_init__(self) -> None:
+        rows, words = self.words.shape
+        if self.scales.shape != (words * PER_WORD / self.format.block, rows):
+            raise ValueError(f"the scales do not fit a {rows} x {words * PER_WORD} weight")
 
 
 def quantize(matrix: torch.Tensor, format: Format, tensor_scale: float = 1.0) -> Fp4Weight:

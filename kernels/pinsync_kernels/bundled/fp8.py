@@ -16,6 +16,11 @@ class Fp8Matrix:
     scales: torch.Tensor
     block_rows: int
 
+    def __post_init__(self) -> None:
+        rows, columns = self.values.shape
+        if self.scales.shape != (rows / self.block_rows, columns / BLOCK):
+            raise ValueError(f"the scales do not fit a {rows} x {columns} matrix")
+
     def dequantize(self) -> torch.Tensor:
         scales = self.scales.repeat_interleave(self.block_rows, 0).repeat_interleave(BLOCK, 1)
         return self.values.double() * scales.double()

@@ -1,6 +1,5 @@
 """W8A8 GEMM with FP8 inputs, a scale for each block of 128 along K, and a BF16 result."""
 
-import math
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -8,11 +7,16 @@ import cutlass
 import torch
 from cuda.bindings.driver import CUstream
 from cutlass import BFloat16, Float8E4M3FN, Float32, Int32, const_expr, cute
-from quack import layout_utils
+from cutlass.utils import hopper_helpers
+from quack import layout_utils, sm90_utils
 
 from pinsync_kernels.bundled import mma, pipeline, ptx
 from pinsync_kernels.bundled.compiling import Launcher, aligned, compile_kernel, unaligned
 from pinsync_kernels.bundled.fp8 import BLOCK, Fp8Matrix
+
+HOPPER = (9, 0)
+WARPGROUP_THREADS = 128
+WARPGROUP_ROWS = 64
 
 
 class Operand(NamedTuple):
@@ -26,15 +30,24 @@ class Operand(NamedTuple):
 class BlockFp8Gemm:
     """A tile is one weight block wide and deep, so that each step has one weight scale."""
 
-    tile_m = 128
-    warps = (2, 4)
+    tile_m = 64
+    threads = 256
     # 96 KB, within sm_120's limit.
-    stages = 3
+    stages = 4
+    async_reader = False
 
     def __init__(self, splits: int) -> None:
         self.splits = splits
         self.tile = (self.tile_m, BLOCK)
-        self.threads = math.prod(self.warps) * cute.arch.WARP_SIZE
+
+    def make_mma(self) -> cute.TiledMma:
+        return mma.make_mma(Float8E4M3FN, warps=(2, 4))
+
+    def product(self, tiled_mma: cute.TiledMma, a: cute.Tensor, b: cute.Tensor) -> cute.Tensor:
+        """a @ b.T for one block of K, not yet scaled."""
+        product = mma.make_accumulator(tiled_mma, self.tile)
+        mma.multiply_tiles(tiled_mma, product, a, b)
+        return product
 
     @cute.jit
     def __call__(
@@ -62,18 +75,18 @@ class BlockFp8Gemm:
         out: cute.Tensor,
     ) -> None:
         row_tile, column_tile, split = cute.arch.block_idx()
-        allocate = partial(pipeline.allocate_stages, cutlass.utils.SmemAllocator(), Float8E4M3FN)
+        allocate = partial(pipeline.allocate_stages, pipeline.Allocator(), Float8E4M3FN)
         left = Operand(a, a_scales, allocate((self.tile_m, BLOCK), self.stages), row_tile)
         right = Operand(b, b_scales, allocate((BLOCK, BLOCK), self.stages), column_tile)
 
-        tiled_mma = mma.make_mma(Float8E4M3FN, self.warps)
+        tiled_mma = self.make_mma()
         total = mma.make_accumulator(tiled_mma, self.tile)
         places = mma.accumulator_places(tiled_mma, self.tile, (row_tile, column_tile))
 
         first, last = pipeline.split_range(a.shape[1] // BLOCK, split, self.splits)
         fetch = partial(self.fetch, left, right)
         consume = partial(self.consume, tiled_mma, left, right, places, total)
-        pipeline.run_pipeline(first, last, self.stages, fetch, consume)
+        pipeline.run_pipeline(first, last, self.stages, fetch, consume, self.async_reader)
 
         write = ptx.atomic_add_bf16x2 if const_expr(self.splits > 1) else mma.store_pair
         mma.write_tile(total, places, out, write)
@@ -98,22 +111,51 @@ class BlockFp8Gemm:
         row_scales = [left.scales[row, block] for row in rows]
         weight_scale = right.scales[right.tile, block]
 
-        product = mma.make_accumulator(tiled_mma, self.tile)
         a, b = left.shared[None, None, stage], right.shared[None, None, stage]
-        mma.multiply_tiles(tiled_mma, product, a, b)
-
-        totals, products = map(layout_utils.reshape_acc_to_mn, (total, product))
+        products = layout_utils.reshape_acc_to_mn(self.product(tiled_mma, a, b))
+        totals = layout_utils.reshape_acc_to_mn(total)
         for i, row_scale in enumerate(row_scales):
             scaled = products[i, None].load() * (row_scale * weight_scale)
             totals[i, None].store(totals[i, None].load() + scaled)
 
 
+class BlockFp8GemmSm90(BlockFp8Gemm):
+    """Hopper has FP8 tensor cores only for wgmma: its warp-level instruction goes through FP16."""
+
+    tile_m = 128
+    async_reader = True
+
+    def make_mma(self) -> cute.TiledMma:
+        k_major = cute.nvgpu.OperandMajorMode.K
+        return hopper_helpers.make_trivial_tiled_mma(
+            Float8E4M3FN,
+            Float8E4M3FN,
+            k_major,
+            k_major,
+            Float32,
+            atom_layout_mnk=(self.threads // WARPGROUP_THREADS, 1, 1),
+            tiler_mn=(WARPGROUP_ROWS, BLOCK),
+        )
+
+    def product(self, tiled_mma: cute.TiledMma, a: cute.Tensor, b: cute.Tensor) -> cute.Tensor:
+        group = cute.arch.make_warp_uniform(cute.arch.thread_idx()[0] // WARPGROUP_THREADS)
+        part = tiled_mma.get_slice(group * WARPGROUP_THREADS)
+        left = part.make_fragment_A(part.partition_A(_swizzled_by_address(a)))
+        right = part.make_fragment_B(part.partition_B(_swizzled_by_address(b)))
+        return sm90_utils.gemm_zero_init(tiled_mma, self.tile, left, right, wg_wait=0)
+
+
+def _swizzled_by_address(tile: cute.Tensor) -> cute.Tensor:
+    """The same tile of bytes, with its swizzle on the pointer, where wgmma looks for it."""
+    return cute.make_tensor(cute.recast_ptr(tile.iterator, tile.layout.inner), tile.layout.outer)
+
+
 @cache
-def _compile(splits: int) -> Launcher:
+def _compile(kernel: type[BlockFp8Gemm], splits: int) -> Launcher:
     m, n, k = cute.sym_int(), cute.sym_int(divisibility=BLOCK), cute.sym_int(divisibility=BLOCK)
     n_blocks, k_blocks = cute.sym_int(), cute.sym_int()
     return compile_kernel(
-        BlockFp8Gemm(splits),
+        kernel(splits),
         aligned(Float8E4M3FN, m, k),
         unaligned(Float32, m, k_blocks),
         aligned(Float8E4M3FN, n, k),
@@ -134,5 +176,7 @@ def fp8_gemm(
         raise ValueError(f"activations need a scale for each row, and weights for {BLOCK} rows")
     if splits > 1:
         out.zero_()
-    _compile(splits)(activations.values, activations.scales, weight.values, weight.scales, out)
+    on_hopper = torch.cuda.get_device_capability(out.device) == HOPPER
+    launch = _compile(BlockFp8GemmSm90 if on_hopper else BlockFp8Gemm, splits)
+    launch(activations.values, activations.scales, weight.values, weight.scales, out)
     return out

@@ -1,17 +1,23 @@
 """From global to shared memory: swizzled tiles, filled by cp.async several steps ahead."""
 
 from collections.abc import Callable
+from typing import Any
 
 import cutlass
-from cutlass import Boolean, Int32, cute
+from cutlass import Boolean, Int32, const_expr, cute
+from cutlass.cute.nvgpu import cpasync
 from quack import copy_utils, utils
 
 VECTOR_BYTES = 16
 BANK_BYTES = 128
+SWIZZLE_ROWS = 8
+
+# Newer releases keep it in `cutlass.memory`, and deprecate the old place.
+Allocator = getattr(cutlass, "memory", cutlass.utils).SmemAllocator
 
 
 def allocate_stages(
-    allocator: cutlass.utils.SmemAllocator,
+    allocator: Any,
     dtype: type[cutlass.Numeric],
     tile: tuple[int, int],
     stages: int,
@@ -19,13 +25,17 @@ def allocate_stages(
     """A (row, column, stage) tensor, swizzled so that eight rows of a column share no bank."""
     rows, columns = tile
     vector = _vector_length(dtype)
+    if rows < SWIZZLE_ROWS:
+        # Picking a stage at run time gives wrong addresses if stages are smaller than the pattern.
+        layout = cute.make_ordered_layout((rows, columns, stages), order=(1, 0, 2))
+        return allocator.allocate_tensor(dtype, layout, VECTOR_BYTES)
     width = min(columns, vector * BANK_BYTES // VECTOR_BYTES)
-    swizzle = cute.make_swizzle(_log2(width // vector), _log2(vector), 3)
-    atom = cute.make_ordered_layout((min(rows, 8), width), order=(1, 0))
+    swizzle = cute.make_swizzle(_log2(width // vector), _log2(vector), _log2(SWIZZLE_ROWS))
+    atom = cute.make_ordered_layout((SWIZZLE_ROWS, width), order=(1, 0))
     layout = cute.tile_to_shape(
         cute.make_composed_layout(swizzle, 0, atom), (rows, columns, stages), (0, 1, 2)
     )
-    return allocator.allocate_tensor(dtype, layout, BANK_BYTES)
+    return allocator.allocate_tensor(dtype, layout, SWIZZLE_ROWS * BANK_BYTES)
 
 
 @cute.jit
@@ -37,11 +47,14 @@ def fetch_tile(
     vector = _vector_length(shared.element_type)
     per_row = min(columns // vector, BANK_BYTES // VECTOR_BYTES)
     copiers = min(threads, rows * per_row)
-    copy = copy_utils.tiled_copy_2d(shared.element_type, per_row, copiers, vector, is_async=True)
+    tiling = copy_utils.tiled_copy_2d(shared.element_type, per_row, copiers, vector)
+    # Past L1, because a block reads each tile once.
+    operation = cpasync.CopyG2SOp(cache_mode=cute.nvgpu.LoadCacheMode.GLOBAL)
+    copy = cute.make_copy_atom(operation, shared.element_type, num_bits_per_copy=VECTOR_BYTES * 8)
 
     thread = cute.arch.thread_idx()[0]
-    targets = copy.get_slice(thread).partition_D(shared)
-    places = copy.get_slice(thread).partition_S(cute.make_identity_tensor((rows, columns)))
+    targets = tiling.get_slice(thread).partition_D(shared)
+    places = tiling.get_slice(thread).partition_S(cute.make_identity_tensor((rows, columns)))
     height, width = cute.size(matrix, mode=[0]), cute.size(matrix, mode=[1])
     inside = cute.make_rmem_tensor(1, Boolean)
     if thread < copiers:
@@ -75,8 +88,12 @@ def run_pipeline(
     stages: int,
     fetch: Callable[[Int32, Int32], None],
     consume: Callable[[Int32, Int32], None],
+    async_reader: bool = False,
 ) -> None:
-    """Calls `fetch(tile, stage)`, and `consume(tile, stage)` once it landed, for each tile."""
+    """Calls `fetch(tile, stage)`, and `consume(tile, stage)` once it has landed, for each tile.
+
+    `async_reader` is for a consumer such as wgmma, which sees shared memory only after a fence.
+    """
     ahead = stages - 1
     for stage in cutlass.range_constexpr(ahead):
         if first + stage < last:
@@ -85,6 +102,8 @@ def run_pipeline(
 
     for step in cutlass.range(last - first, unroll=1):
         cute.arch.cp_async_wait_group(ahead - 1)
+        if const_expr(async_reader):
+            cute.arch.fence_view_async_shared()
         # Past this barrier the tile is whole, and no warp still reads the stage refilled next.
         cute.arch.barrier()
         if first + step + ahead < last:

@@ -1,12 +1,11 @@
 """Random inputs for each kernel, with its launch and its reference."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch.nn.functional import pad
 
-from pinsync_kernels.api import Trial
+from pinsync_kernels.api import Tensors, Trial
 from pinsync_kernels.bundled import fp4, fp8, references
 from pinsync_kernels.bundled.attention import attention
 from pinsync_kernels.bundled.fp8_gemm import fp8_gemm
@@ -19,12 +18,11 @@ TENSOR_SCALES = {fp4.MXFP4: 1.0, fp4.NVFP4: 3e-4}
 
 
 def together(trials: Sequence[Trial]) -> Trial:
-    """One trial of several that each fill one output, which is judged by itself."""
-    expectations: list[Callable[[], Any]] = [each.reference for each in trials if each.reference]
+    """One trial of several. The harness judges each output by itself."""
     return Trial(
-        launch=lambda: [each.launch() for each in trials],
-        reference=lambda: [expectation() for expectation in expectations],
-        outputs=[output for each in trials for output in each.outputs],
+        launch=lambda: _flatten(each.launch() for each in trials),
+        reference=lambda: _flatten(each.reference() for each in trials if each.reference),
+        outputs=_flatten(each.outputs for each in trials),
     )
 
 
@@ -48,9 +46,11 @@ def fp8_trial(shape: Sequence[int], *, splits: int = 1) -> Trial:
     activations = fp8.quantize_activations(_random(m, k))
     weight = fp8.quantize_weight(_random(n, k) * WEIGHT_DEVIATION)
     out = _empty(m, n)
+    # The atomic route's bounds are stated against a reference in the output's own type.
+    precision = torch.bfloat16 if splits > 1 else torch.float64
     return Trial(
         launch=lambda: fp8_gemm(activations, weight, out, splits=splits),
-        reference=lambda: references.fp8_gemm(activations, weight),
+        reference=lambda: references.fp8_gemm(activations, weight).to(precision),
         outputs=[out],
     )
 
@@ -85,6 +85,11 @@ def _shard_trial(
     packed = fp4.pack(weight)
     out = _empty(activations.shape[0], weight.codes.shape[0])
     return Trial(lambda: w4a16_gemm(activations, packed, out), reference, outputs=[out])
+
+
+def _flatten(groups: Iterable[Tensors]) -> list[torch.Tensor]:
+    lists = ([group] if isinstance(group, torch.Tensor) else group for group in groups)
+    return [tensor for tensors in lists for tensor in tensors]
 
 
 def _random_weight(n: int, k: int, name: str) -> fp4.Fp4Weight:

@@ -3,7 +3,6 @@
 from functools import cache, partial
 from typing import NamedTuple
 
-import cutlass
 import torch
 from cuda.bindings.driver import CUstream
 from cutlass import BFloat16, Float32, Int32, Uint8, Uint32, cute
@@ -77,7 +76,7 @@ class W4A16Gemm:
         mma.write_tile(total, places, out, mma.store_pair)
 
     def allocate(self) -> Operands:
-        allocate = partial(pipeline.allocate_stages, cutlass.utils.SmemAllocator())
+        allocate = partial(pipeline.allocate_stages, pipeline.Allocator())
         rows, columns = self.tile
         return Operands(
             activations=allocate(BFloat16, (rows, self.tile_k), self.stages),

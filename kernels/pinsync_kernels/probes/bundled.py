@@ -15,7 +15,9 @@ TWO_ROUNDINGS = Bounds(
     0.003, 0.99999, "The softmax weights and the result are each rounded to BF16: 0.0022."
 )
 FOUR_ATOMICS = Bounds(
-    0.003, 0.99999, "Four parts and three running sums are rounded to BF16, in any order: 0.0025."
+    0.003,
+    0.99999,
+    "Four parts and three running sums are rounded to BF16: 0.0025 from the reference in BF16.",
 )
 
 # (batches, queries, keys, heads, KV heads). No length is a whole number of tiles.
