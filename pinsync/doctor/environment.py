@@ -20,7 +20,8 @@ from packaging.version import InvalidVersion, Version
 
 from pinsync.errors import InputError, MachineError
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI
-from pinsync.resolve.interpreter import _locate as locate_interpreter
+from pinsync.resolve.interpreter import locate_interpreter
+from pinsync.resolve.model import Interpreter, Platform
 
 STACK = (DSL, QUACK, FA4, TVM_FFI)
 DSL_CU13 = f"{DSL}-libs-cu13"
@@ -94,6 +95,13 @@ class Environment:
     @property
     def releases(self) -> dict[str, Version]:
         return {name: package.release for name, package in self.packages.items()}
+
+    @property
+    def interpreter(self) -> Interpreter:
+        """For probing in place. No wheel is chosen then, so it needs no tags."""
+        installed = {name: str(package.version) for name, package in self.packages.items()}
+        folders = tuple(map(str, self.path))
+        return Interpreter(self.python, Platform(self.markers, ()), installed, folders)
 
     @property
     def cuda(self) -> str:
