@@ -76,7 +76,7 @@ def aligned_pointer(matrix: cute.Tensor, row: Int32, column: Int32, length: int)
     return cute.make_ptr(
         matrix.element_type,
         utils.elem_pointer(matrix, (row, column)).toint(),
-        cute.AddressSpace.gmem,
+        matrix.memspace,
         assumed_align=length * matrix.element_type.width // 8,
     )
 

@@ -1,17 +1,21 @@
 """Random inputs for each kernel, with its launch and its reference."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 import torch
+from cutlass.cute.nvgpu import OpError
 from torch.nn.functional import pad
 
-from pinsync_kernels.api import Tensors, Trial
+from pinsync_kernels.api import Tensors, Trial, Unsupported
 from pinsync_kernels.bundled import fp4, fp8, references
 from pinsync_kernels.bundled.attention import attention
 from pinsync_kernels.bundled.fp8_gemm import fp8_gemm
 from pinsync_kernels.bundled.w4a16_gemm import w4a16_gemm
 
 FORMATS = {format.name: format for format in (fp4.MXFP4, fp4.NVFP4)}
+# How the CUDA 12 build of DSL 4.5 declines.
+NO_FP8_MMA = r"FP8 warp-level MMA .* is not supported"
 WEIGHT_DEVIATION = 0.02
 # Brings NVFP4's block scales to the middle of E4M3's range. MXFP4 has no such scale.
 TENSOR_SCALES = {fp4.MXFP4: 1.0, fp4.NVFP4: 3e-4}
@@ -48,8 +52,17 @@ def fp8_trial(shape: Sequence[int], *, splits: int = 1) -> Trial:
     out = _empty(m, n)
     # The atomic route's bounds are stated against a reference in the output's own type.
     precision = torch.bfloat16 if splits > 1 else torch.float64
+
+    def launch() -> torch.Tensor:
+        try:
+            return fp8_gemm(activations, weight, out, splits=splits)
+        except OpError as error:
+            if re.search(NO_FP8_MMA, str(error)):
+                raise Unsupported("this build of the DSL has no warp-level FP8 MMA") from error
+            raise
+
     return Trial(
-        launch=lambda: fp8_gemm(activations, weight, out, splits=splits),
+        launch=launch,
         reference=lambda: references.fp8_gemm(activations, weight).to(precision),
         outputs=[out],
     )
