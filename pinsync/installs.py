@@ -1,7 +1,7 @@
 """Sets of declarations that get installed together, and the one that leads the repository."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import and_
 from typing import NamedTuple
@@ -89,6 +89,11 @@ def installs(project: Project, graph: Graph | None = None) -> list[Install]:
     return found
 
 
+def declared_flavour(declarations: Iterable[Declaration]) -> str | None:
+    # cu12's wheel is always installed, so cu13 beside it means cu13.
+    return max(filter(None, map(flavour_of, declarations)), default=None)
+
+
 def flavour_of(declaration: Declaration) -> str | None:
     """The CUDA flavour that a declaration of the DSL, of its wheels or of QuACK asks for."""
     if not declaration.name.startswith(MEMBERS):
@@ -117,8 +122,7 @@ def _installs_of(project: Project, graph: Graph, manifest: Manifest) -> Iterator
                 manifest.path,
                 section,
                 choice,
-                project.settings.cuda
-                or max(filter(None, map(flavour_of, choice)), default=DEFAULT_CUDA),
+                project.settings.cuda or declared_flavour(choice) or DEFAULT_CUDA,
                 _requires_python(project, manifest),
                 tuple(index for file in files for index in file.indexes),
                 frozenset[str]().union(*(file.exclusions for file in ruling)),

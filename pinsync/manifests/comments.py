@@ -8,7 +8,8 @@ from pinsync.manifests.text import Text
 
 DIRECTIVE = "pinsync:"
 
-_VERSIONED = re.compile(r"(?:\[[\w, -]*\])? ?(?:[=~]=|[<>]=?) ?\d")
+_VERSIONED = re.compile(r"(?:\[[\w, -]*\])? ?([=~]=|[<>]=?) ?\d")
+_ADVICE = re.compile("install|require", re.IGNORECASE)
 _IGNORE = r"[ \t]*pinsync:[ \t]*ignore\b(?:[ \t]*\[(?P<rules>[^\]\r\n]*)\])?(?P<reason>[^\r\n]*)"
 
 
@@ -17,16 +18,16 @@ def is_in_comment(text: Text, offset: int) -> bool:
     return "#" in before and bool(re.search(r"(?:^|\s)#", re.sub(r"\".*?\"|'.*?'", "_", before)))
 
 
-def read_mention(draft: Draft, start: int, end: int) -> None:
-    content = draft.text.content
-    if _VERSIONED.match(content, end) and not content.endswith("/", 0, start):
-        draft.declare_written(start, "mention")
-
-
 def read_mentions(draft: Draft, kind: Kind) -> None:
-    for start, end, _ in draft.watched.find(draft.text.content):
-        if kind == "doc" or is_in_comment(draft.text, start):
-            read_mention(draft, start, end)
+    text = draft.text
+    for start, end, _ in draft.watched.find(text.content):
+        operator = _VERSIONED.match(text.content, end)
+        if not operator or text.content.endswith("/", 0, start):
+            continue
+        # In prose a range mostly tells which releases have a feature or a fault.
+        is_advice = operator[1] == "==" or _ADVICE.search(text.line(text.number(start)))
+        if is_advice and (kind == "doc" or is_in_comment(text, start)):
+            draft.declare_written(start, "mention")
 
 
 def read_ignores(text: Text, kind: Kind) -> tuple[InlineIgnore, ...]:

@@ -6,7 +6,7 @@ from pinsync.manifests.draft import Draft
 from pinsync.manifests.model import Manifest
 from pinsync.manifests.requirements import read_line
 
-_SECTION = re.compile(r"""(\s*)-\s+["']?pip["']?\s*:\s*""")
+_SECTION = re.compile(r"""(\s*)-\s+pip\s*:\s*""")
 _ITEM = re.compile(r"""\s*-\s+(?:"([^"]*)"|'([^']*)'|(.+))""")
 _FLOW_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^\s,\[\]][^,\[\]]*))""")
 

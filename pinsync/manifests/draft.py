@@ -23,7 +23,7 @@ from pinsync.manifests.model import (
     Unread,
 )
 from pinsync.manifests.names import Names
-from pinsync.manifests.text import Text
+from pinsync.manifests.text import Text, masked
 
 _GAP = r"(?:[ \t]|\\\r?\n)*"
 _CLAUSE = rf"(?:[=!~]=|===|[<>]=?){_GAP}\w(?:[\w.*+!-]*[\w*])?"
@@ -156,7 +156,7 @@ class Draft:
         if name not in self.watched:
             return
         if not re.search(r"[${]|%[s(]", value):
-            message = f"{value.strip()[:200]!r} is not a valid requirement: {reason}"
+            message = f"{masked(value).strip()[:200]!r} is not a valid requirement: {reason}"
             raise InputError(message, location.path, location.line)
         self.cannot_read(location, name, "it is filled in later")
 

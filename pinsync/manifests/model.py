@@ -127,7 +127,7 @@ class Manifest(NamedTuple):
     exclusions: frozenset[str] = frozenset()
     conflicts: tuple[frozenset[Choice], ...] = ()
     members: tuple[str, ...] = ()
-    # For a lock: the paths that it may have been made from, and the command that makes it again.
+    # For a lock: the paths that it may have been made from, and how to make it again.
     inputs: tuple[str, ...] = ()
     regenerate: str = ""
 

@@ -1,6 +1,7 @@
 """Reading all the files of a repository that can hold a pin, and those that they include."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 from importlib import import_module
@@ -131,8 +132,10 @@ class _Reader:
         with open(self._top + path, "rb", buffering=0) as file:  # noqa: PTH123
             data = file.read()
         matters = self._watched.may_be_in(data) or DIRECTIVE.encode() in data
-        if not matters and kind in (*_INCIDENTAL, "lock", "conda") and b"pip:" not in data:
-            return None if kind in (*_INCIDENTAL, "conda") else Manifest(path, kind)
+        if kind == "conda" and not re.search(rb"-\s+pip\s*:", data):
+            kind = "script"
+        if not matters and kind in (*_INCIDENTAL, "lock"):
+            return Manifest(path, kind) if kind == "lock" else None
         try:
             return self._parse(Text(path, _decode(data, path)), kind, matters)
         except InputError as error:
@@ -145,8 +148,6 @@ class _Reader:
         draft = Draft(text, self._watched, everything=self._everything)
         if kind == "requirements" and is_compiled(text.content):
             return read_compiled(draft)._replace(ignores=read_ignores(text, kind))
-        if kind == "conda" and "pip:" not in text.content.replace(" ", ""):
-            kind = "script"
         if matters and kind != "lock":
             read_mentions(draft, kind)
         if kind == "doc":

@@ -15,7 +15,7 @@ from pinsync.manifests.text import Text
 
 _AFTER_NAME = re.compile(
     r"""(?:\[(?P<extras>[^\]\r\n]*)\])?
-    (?:(?P<url>[ ]?@[ ]?(?:git\+|https?:|file:))
+    (?:[ ]?@[ ]?(?P<url>(?:git\+|https?:|file:)[^\s"']*)
       |[ ]*(?P<operator>[=!~]=|[<>]=?)[ ]*
         (?:(?P<number>\d)|["']?\$[{(]*[ ]*(?:env\.|inputs\.)?(?P<variable>\w*)(?P<default>:?-\d)?)
       |(?P<bare>(?=[\s"';&|)]|$)))""",
@@ -59,7 +59,9 @@ def _read_use(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
         _read_variable(draft, word, after)
     elif after["url"]:
         location = draft.text.location(word.start, word.end)
-        draft.declarations.append(Declaration(word.name, SpecifierSet(), location, role, url="URL"))
+        draft.declarations.append(
+            Declaration(word.name, SpecifierSet(), location, role, url=after["url"])
+        )
     elif installs and _is_argument(before):
         draft.declare_written(word.start, role)
 

@@ -9,6 +9,13 @@ from itertools import accumulate
 from pinsync.findings import Location
 
 
+def masked(line: str) -> str:
+    """Hide the credentials in URLs, and keep every column where it was."""
+    if "@" not in line:
+        return line
+    return re.sub(r"(?<=://)(?!git@)[^/\s]+(?=@)", lambda secret: "*" * len(secret[0]), line)
+
+
 class Text:
     def __init__(self, path: str, content: str) -> None:
         self.path = path
@@ -54,4 +61,4 @@ class Text:
         number = self.number(start)
         line, offset = self.line(number), self.start(number)
         stop = len(line) if end is None else min(end - offset, len(line))
-        return Location(self.path, number, start - offset + 1, stop + 1, line)
+        return Location(self.path, number, start - offset + 1, stop + 1, masked(line))

@@ -90,10 +90,14 @@ class Node:
     @property
     def start(self) -> int:
         """The offset of the value; for a string, of what follows its opening quotes."""
-        text, entry = self._document.text, self._entry()
-        if entry is None:
-            quoted = re.search(f"[\"']{re.escape(str(self.value))}[\"']", text.content)
-            return quoted.start() + 1 if quoted else 0
+        text, entry = self._document.text, self._document.positions
+        for key in self._keys:
+            entry = (entry["value"] if _is_wrapper(entry) else entry)[key]
+        # A table with a header has no position of its own, but its first value has.
+        while entry and not isinstance(entry.get("value_raw"), str):
+            entry = entry["value"][0] if _is_wrapper(entry) else next(iter(entry.values()))
+        if not entry:
+            return 0
         number, column = (_first(entry[key]) for key in ("value_line", "value_col"))
         # The parser's columns count bytes.
         offset = text.start(number) + len(text.line(number).encode()[: column - 1].decode())
@@ -112,19 +116,6 @@ class Node:
         entry = "an entry of " if isinstance(self._keys[-1], int) else ""
         return InputError(f"{entry}`{name}` {problem}", *self.location[:2])
 
-    def _entry(self) -> Any:
-        """None under a nested `[[table]]`, for which the parser gives no sound positions."""
-        entry = self._document.positions
-        try:
-            for key in self._keys:
-                entry = (entry["value"] if _has_position(entry) else entry)[key]
-        except (KeyError, IndexError):
-            return None
-        # A table with a header has no position of its own, but its first value has.
-        while entry and not _has_position(entry):
-            entry = next(iter(entry.values()))
-        return entry or None
-
     def _child(self, key: str | int, value: Any) -> "Node":
         return Node(self._document, (*self._keys, key), value)
 
@@ -136,8 +127,9 @@ class Node:
         return self.value
 
 
-def _has_position(entry: dict[str, Any]) -> bool:
-    return isinstance(entry.get("value_raw"), str)
+def _is_wrapper(entry: dict[str, Any]) -> bool:
+    """Whether the parser's entry describes a value, rather than being a table of entries."""
+    return isinstance(entry.get("key_raw"), str) or isinstance(entry.get("value_raw"), str)
 
 
 def _first(span: int | tuple[int, int]) -> int:

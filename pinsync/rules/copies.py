@@ -49,7 +49,7 @@ def _stale_package(
             locked[0].location,
             f"this lock holds {locked[0]}, but {pin.location} asks for {pin}",
             ("" if is_certain else "constrain its input to the pair, then ")
-            + f"regenerate it: `{lock.regenerate}`",
+            + f"regenerate it: {lock.regenerate}",
             (Related(pin.location, f"{pin} is declared here"),),
         )
 

@@ -1,14 +1,14 @@
 """What an installer would do with an install, as far as the shipped metadata tells."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import product
+from functools import cache, cached_property
+from itertools import chain, product
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.installs import MEMBERS, Install
+from pinsync.installs import MEMBERS, Install, declared_flavour
 from pinsync.knowledge import Knowledge, KnownBad
 from pinsync.manifests.model import Declaration
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
@@ -35,6 +35,9 @@ class Outlook:
         self.install = install
         self._knowledge: Knowledge = project.knowledge
         self._targets = project.settings.targets
+        # Not the default flavour: an alarm needs more than a guess.
+        self._cuda = project.settings.cuda or declared_flavour(install.declarations)
+        self._needs = cache(self._find_needs)
         self._choices: dict[str, list[Version]] = {}
         self._dependents = [name for name in DEPENDENTS if install.asks_for(name)]
 
@@ -68,9 +71,11 @@ class Outlook:
         return None
 
     def release_beside(self, name: str, pair: Pair) -> Version | None:
-        """The newest admitted release of a dependent that takes the pair, and best tvm-ffi too."""
-        fitting = [each for each in self.choices(name) if not self._unmet(name, each, pair)]
-        return max(fitting, key=lambda each: (self._takes_ffi(name, each), each), default=None)
+        """A dependent's newest release that takes the pair and, if any does, the pinned tvm-ffi."""
+        fitting = (each for each in self.choices(name) if not self._unmet(name, each, pair))
+        newest = next(fitting, None)
+        suited = (each for each in chain([newest], fitting) if each and self._takes_ffi(name, each))
+        return next(suited, newest)
 
     def versions(self, pair: Pair) -> dict[str, str]:
         """The pair, and what comes with it where that is declared."""
@@ -84,7 +89,7 @@ class Outlook:
         return versions
 
     def known_bad(self, versions: dict[str, str]) -> list[KnownBad]:
-        entries = self._knowledge.known_bad(versions, self.install.cuda, self._targets)
+        entries = self._knowledge.known_bad(versions, self._cuda, self._targets)
         return [entry for entry in entries if entry.without not in self.install.exclusions]
 
     def culprit(self) -> Declaration:
@@ -107,7 +112,7 @@ class Outlook:
             return [exact] if specifier.contains(exact, prereleases=True) else []
         return list(specifier.filter(self._knowledge.releases(name)))[::-1]
 
-    def _needs(self, name: str, version: Version) -> dict[str, SpecifierSet]:
+    def _find_needs(self, name: str, version: Version) -> dict[str, SpecifierSet]:
         extras = frozenset[str]().union(*(each.extras for each in self.install.named(name)))
         return self._knowledge.needs(name, version, extras)
 

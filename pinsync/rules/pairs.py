@@ -152,7 +152,7 @@ def _known_bad(
 def _way_out(survey: Survey, outlook: Outlook) -> str:
     manifest = survey.manifests[outlook.install.path]
     if manifest.kind == "lock":
-        return f"pin a sound pair in the manifest, then run `{manifest.regenerate}`"
+        return f"pin a sound pair in the manifest, then {manifest.regenerate}"
     pair = best_pair(survey, outlook.install)
     if pair is None:
         return "run `pinsync resolve` to see which pairs fit"

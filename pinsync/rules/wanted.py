@@ -37,14 +37,14 @@ def unmovable(project: Project, pair: Pair | None = None) -> list[Declaration]:
 
 def _moves(survey: Survey, pair: Pair | None) -> Iterator[_Move]:
     chosen = {} if pair else {id(track): _choose(survey, track) for track in survey.tracks}
+    # Other platforms' roots differ on purpose, unless the repository has no other.
+    platforms = ("", *(install.path for install in survey.installs[:1]))
     settled = set()
     for pin in survey.pins:
         member = survey.member_followed_by(pin.name)
-        # Other platforms' roots differ on purpose, unless the repository has no other.
-        if pair and platform_of(pin) and pin.location.path != survey.installs[0].path:
+        if not member or pin.url or (pair and platform_of(pin) not in platforms):
             continue
-        target = member and (pair or chosen.get(id(survey.track_of(pin))))
-        if member and target and not pin.url:
+        if target := pair or chosen.get(id(survey.track_of(pin))):
             settled.add(pin)
             version = target[MEMBERS.index(member)]
             if _should_move(survey, pin, version, is_asked=pair is not None):
@@ -60,25 +60,28 @@ def _moves(survey: Survey, pair: Pair | None) -> Iterator[_Move]:
 
 def _choose(survey: Survey, track: Install) -> Pair | None:
     """None where the install's pins stay as they are, and others only follow them."""
-    findings = judge(survey, Outlook(survey.project, track))
-    is_rejected = any(f.severity == "error" and not survey.ignores.cover(f) for f in findings)
-    is_exact = all(track.exact(each.name) for each in track.members)
     if any(each.role == "lock" for each in track.members):
         return None
-    if is_rejected:
+    track = _in_step(track)
+    findings = judge(survey, Outlook(survey.project, track))
+    if any(f.severity == "error" and not survey.ignores.cover(f) for f in findings):
+        # A library's ranges are its author's to redraw.
+        is_exact = all(track.exact(each.name) for each in track.members)
         return best_pair(survey, track) if is_exact or survey.settings.policy == "exact" else None
-    if not survey.must_be_exact(track.members[0]):
-        return None
-    return _leading_pair(track) or best_pair(survey, track)
+    if any(map(survey.must_be_exact, track.members)):
+        return track.pair or best_pair(survey, track)
+    return None
 
 
-def _leading_pair(track: Install) -> Pair | None:
-    """The first exact pin of each member. Drift is measured from these, not from overrides."""
-    dsl, quack = (
-        next((d.exact for d in track.declarations if d.name == name and d.exact), None)
-        for name in MEMBERS
+def _in_step(track: Install) -> Install:
+    """The install as it is once each member follows its first exact pin."""
+    leading = {d.name: d.specifier for d in track.declarations[::-1] if d.exact and not d.url}
+    return track._replace(
+        declarations=tuple(
+            each._replace(specifier=leading.get(each.name, each.specifier))
+            for each in track.declarations
+        )
     )
-    return Pair(dsl, quack) if dsl and quack else None
 
 
 def _should_move(survey: Survey, pin: Declaration, version: Version, *, is_asked: bool) -> bool:

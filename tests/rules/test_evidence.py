@@ -1,0 +1,133 @@
+import pytest
+
+from pinsync.evidence.sources import digest_probe
+from pinsync.pair import FA4, TVM_FFI
+from pinsync.settings.model import ProjectProbe
+from pinsync.targets import TARGETS
+from tests.rules.support import brief, findings, pins, records
+
+UNPROVEN = ["warning unproven-pair requirements.txt:2"]
+REQUIRED = ["error unproven-pair requirements.txt:2"]
+FAILED = ["error failed-pair requirements.txt:2"]
+DOUBTED = ["warning failed-pair requirements.txt:2"]
+FA4_FAILS = {"canary/guard": "compiled", "fa4/paged": "failed"}
+PROBE = ProjectProbe("mine", function="probe.py:run")
+
+
+@pytest.fixture
+def root(tree):
+    return tree({"requirements.txt": pins(), "probe.py": "raise SystemExit('never run')"})
+
+
+def test_a_whole_record_proves_whatever_its_source(root):
+    assert findings(root, records(source="from an older pinsync")) == []
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        [],
+        records("4.6.0,0.6.1"),
+        records(cuda="cu12"),
+        records(suite="mine"),
+        records(gaps=["fa4/paged"]),
+        records(cases={"import/pair": "compiled"}),
+        records(cases={"canary/guard": "unsupported"}),
+    ],
+)
+def test_what_proves_nothing(root, evidence):
+    assert brief(findings(root, evidence)) == UNPROVEN
+
+
+def test_only_the_unproven_targets_are_named(root):
+    evidence = records(targets=TARGETS[:3])
+    assert findings(root, evidence)[0].message == "4.6.2 + 0.6.4 is unproven on sm_120"
+    assert findings(root, evidence, targets=("sm_90",)) == []
+
+
+@pytest.mark.parametrize(
+    ("declared", "tried", "expected"),
+    [
+        (f"{TVM_FFI}==0.1.11", {TVM_FFI: "0.1.11"}, []),
+        (f"{TVM_FFI}>=0.1.11", {TVM_FFI: "0.1.16"}, []),
+        (f"{TVM_FFI}==0.1.11", {TVM_FFI: "0.1.16"}, UNPROVEN),
+        (f"{FA4}>=4.0.0b18", {FA4: "4.0.0b43"}, []),
+        (f"{FA4}==4.0.0b19", {FA4: "4.0.0b43"}, UNPROVEN),
+        (f"{FA4}==4.0.0b19", {}, UNPROVEN),
+    ],
+)
+def test_a_pass_counts_where_the_declarations_admit_it(tree, declared, tried, expected):
+    root = tree({"requirements.txt": f"{pins()}{declared}\n"})
+    assert brief(findings(root, records(packages=tried))) == expected
+
+
+def test_a_near_miss_is_explained(tree):
+    root = tree({"requirements.txt": f"{pins()}{TVM_FFI}==0.1.11\n"})
+    [finding] = findings(root, records(packages={TVM_FFI: "0.1.16"}))
+    assert finding.notes == ("it passed with apache-tvm-ffi 0.1.16 (not ==0.1.11)",)
+
+
+def test_required_evidence(root):
+    assert brief(findings(root, require=dict.fromkeys(TARGETS, "compiled"))) == REQUIRED
+    assert findings(root, records(), require={"sm_90": "compiled"}) == []
+    assert brief(findings(root, records(), require={"sm_90": "ran"})) == REQUIRED
+    ran = records(cases={"canary/guard": "ran"}, targets=["sm_90"], gpu="H100")
+    assert findings(root, records() + ran, require={"sm_90": "ran"}) == []
+
+
+@pytest.mark.parametrize(
+    "text", ["numpy", "nvidia-cutlass-dsl==4.6.2", pins(quack=" @ https://example.com/q.whl")]
+)
+def test_a_requirement_is_never_met_by_having_no_pair(tree, text):
+    found = findings(tree({"requirements.txt": text}), require={"sm_90": "compiled"})
+    assert ("error", "unproven-pair") in [(each.severity, each.rule) for each in found]
+
+
+def test_a_failure_outweighs_a_pass_where_its_conditions_hold(root):
+    def failure(**conditions):
+        return records(cases={"canary/guard": "failed"}, targets=["sm_100"], **conditions)
+
+    assert brief(findings(root, records() + failure())) == FAILED
+    assert findings(root, records() + failure(cuda="cu12")) == []
+    assert findings(root, records() + failure(), targets=("sm_90",)) == []
+
+
+@pytest.mark.parametrize(
+    ("declared", "expected"),
+    [
+        ("", DOUBTED),
+        (f"{FA4}==4.0.0b27", FAILED),
+        (f"{FA4}>=4.0.0b27", DOUBTED),
+        (f"{FA4}==4.0.0b43", UNPROVEN),
+    ],
+)
+def test_a_failure_of_fa4_needs_that_fa4(tree, declared, expected):
+    root = tree({"requirements.txt": pins() + declared})
+    assert brief(findings(root, records(cases=FA4_FAILS, packages={FA4: "4.0.0b27"}))) == expected
+
+
+def test_under_the_range_policy_both_ends_need_evidence(tree):
+    root = tree({"requirements.txt": pins(">=4.6.2,<4.8", ">=0.6.4,<=0.6.5")})
+    [finding] = findings(root, records(), policy="range")
+    assert finding.message.startswith("4.7.1 + 0.6.5 is unproven")
+
+
+def test_a_project_probe_has_its_own_evidence_which_goes_stale(root):
+    assert brief(findings(root, records(), probes=(PROBE,))) == UNPROVEN
+    own = records(cases={"mine/run": "compiled"}, suite="mine", source=digest_probe(root, PROBE))
+    assert findings(root, records() + own, probes=(PROBE,)) == []
+    (root / "probe.py").write_text("changed = True")
+    stale = findings(root, records() + own, probes=(PROBE,), require={"sm_90": "compiled"})
+    assert [(f.severity, f.rule) for f in stale] == [
+        ("error", "stale-evidence"),
+        ("warning", "stale-evidence"),
+    ]
+
+
+def test_a_project_probes_failure_ends_when_its_source_changes(root):
+    own = records(cases={"mine/run": "failed"}, suite="mine", source=digest_probe(root, PROBE))
+    assert brief(findings(root, records() + own, probes=(PROBE,))) == FAILED
+    (root / "probe.py").write_text("repaired = True")
+    assert [each.severity for each in findings(root, records() + own, probes=(PROBE,))] == [
+        "warning"
+    ]

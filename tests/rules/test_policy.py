@@ -1,0 +1,54 @@
+from packaging.version import Version
+
+from pinsync.knowledge import Knowledge
+from pinsync.pair import DSL, FA4, QUACK, Pair
+from pinsync.policy import range_ends, rank
+from pinsync.targets import TARGETS
+
+LISTED = "4.5.2,0.5.0 4.6.0,0.6.1 4.6.2,0.6.3 4.6.3,0.6.3 4.6.2,0.6.4 4.7.1,0.6.5 4.9.0,0.6.5"
+PAIRS = [Pair.parse(text) for text in LISTED.split()]
+
+
+def ranked(**options):
+    return " ".join(pair.argument for pair in rank(PAIRS, dsl=Version("4.6.0"), **options))
+
+
+def test_the_series_then_the_newest_quack_then_the_newest_dsl():
+    assert ranked() == (
+        "4.6.2,0.6.4 4.6.3,0.6.3 4.6.2,0.6.3 4.6.0,0.6.1 4.7.1,0.6.5 4.9.0,0.6.5 4.5.2,0.5.0"
+    )
+
+
+def test_a_kept_pair_and_then_proven_ones_come_first():
+    assert ranked(keep=PAIRS[1], proven={PAIRS[2], PAIRS[6]}).startswith(
+        "4.6.0,0.6.1 4.6.2,0.6.3 4.6.2,0.6.4"
+    )
+
+
+def test_latest_leaves_the_series():
+    assert ranked(keep=PAIRS[1], latest=True).startswith("4.9.0,0.6.5 4.7.1,0.6.5")
+
+
+def test_range_ends():
+    assert range_ends(PAIRS[::-1]) == [PAIRS[0], PAIRS[-1]]
+    assert range_ends(PAIRS[:1]) == PAIRS[:1]
+    assert range_ends([]) == []
+
+
+def test_metadata_admits_thirteen_pairs_of_the_releases_that_were_measured():
+    last = Pair.parse("4.9.0,0.6.5")
+    pairs = [p for p in Knowledge().admitted_pairs() if p.dsl <= last.dsl and p.quack <= last.quack]
+    assert sum(pair.quack >= Version("0.6") for pair in pairs) == 13
+
+
+def test_an_entry_holds_only_on_its_targets():
+    versions = {DSL: "4.6.0", QUACK: "0.6.1", FA4: "4.0.0b26"}
+    assert [e.measured for e in Knowledge().known_bad(versions, "cu13", TARGETS)] == [False]
+    assert Knowledge().known_bad(versions, "cu13", ["sm_90"]) == []
+
+
+def test_every_entry_is_complete():
+    entries = Knowledge().entries
+    assert len({entry.id for entry in entries}) == len(entries)
+    assert all(e.packages and e.reason and e.source and e.replacement for e in entries)
+    assert all(set(entry.targets) <= set(TARGETS) for entry in entries)
