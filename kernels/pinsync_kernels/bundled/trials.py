@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 import torch
-from cutlass.cute.nvgpu import OpError
 from torch.nn.functional import pad
 
 from pinsync_kernels.api import Tensors, Trial, Unsupported
@@ -56,7 +55,7 @@ def fp8_trial(shape: Sequence[int], *, splits: int = 1) -> Trial:
     def launch() -> torch.Tensor:
         try:
             return fp8_gemm(activations, weight, out, splits=splits)
-        except OpError as error:
+        except Exception as error:
             if re.search(NO_FP8_MMA, str(error)):
                 raise Unsupported("this build of the DSL has no warp-level FP8 MMA") from error
             raise
