@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--torch", choices=("cpu", "cuda"), help="also export this build of torch, and triton"
     )
     add_platform(parser)
-    options.add_format(parser, "text", "json")
+    options.add_format(parser, "full", "json")
     options.add_sources(parser)
 
 

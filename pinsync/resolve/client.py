@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -44,6 +45,11 @@ class Refusal(IndexAccessError):
         self.status = status
 
 
+@cache
+def default_index() -> str:
+    return PackageFinder().sources[0]["url"]
+
+
 class Client:
     def __init__(self, connection: Connection, stopping: threading.Event) -> None:
         self._connection = connection
@@ -57,7 +63,6 @@ class Client:
             follow_redirects=True,
             headers={"User-Agent": f"pinsync/{__version__}"},
         )
-        self.default_index: str = PackageFinder().sources[0]["url"]
         self._sizes: list[int] = []
 
     @property

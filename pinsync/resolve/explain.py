@@ -14,10 +14,7 @@ _VERSIONS_SHOWN = 5
 
 
 class Conflict(ResolutionError):
-    def __init__(self, links: Sequence[str], names: Iterable[str] = ()) -> None:
-        super().__init__("; ".join(links))
-        # The packages on which the needs clash.
-        self.names = frozenset(names)
+    """The message is a chain of needs that cannot all be met."""
 
 
 def explain(
@@ -35,13 +32,13 @@ def explain(
         facts += [why_absent(need, catalog) for need in unmet[:1]]
     guilty.sort(key=lambda need: isinstance(need.origin, str))
     # What pinsync itself asks for needs no introduction.
-    trails = [link for need in guilty for link in _trail(need, asked_by) if link.origin]
+    trails = [link for need in guilty for link in trail(need, asked_by) if link.origin]
     spoken = [need for need in guilty if need.origin or not facts]
-    links = list(dict.fromkeys([*_sentences(spoken), *facts, *_sentences(trails)]))
+    links = list(dict.fromkeys([*sentences(spoken), *facts, *sentences(trails)]))
     if len(links) > _MOST_LINKS:
-        roots = _sentences(need for need in (*spoken, *trails) if isinstance(need.origin, str))
+        roots = sentences(need for need in (*spoken, *trails) if isinstance(need.origin, str))
         links = list(dict.fromkeys([*links[: _MOST_LINKS // 2], "and more of the kind", *roots]))
-    return Conflict(links, names)
+    return Conflict("; ".join(links))
 
 
 def _parent(need: Need) -> str | None:
@@ -65,11 +62,14 @@ def _clashing(
         for pair in combinations(needs, 2)
         if _parent(pair[0]) is None or _parent(pair[0]) != _parent(pair[1])
     )
-    clashing = dict.fromkeys(need for pair in rivals if impossible(*pair) for need in pair)
-    return list(clashing or needs), []
+    clashes = [pair for pair in rivals if impossible(*pair)]
+    # A clash with a pin says it best; other packages that agree with the pin would only repeat it.
+    with_pins = [need for pair in clashes if not all(map(_parent, pair)) for need in pair]
+    others = [need for pair in clashes if set(pair).isdisjoint(with_pins) for need in pair]
+    return list(dict.fromkeys(with_pins + others or needs)), []
 
 
-def _trail(need: Need, asked_by: Mapping[str, Need]) -> Iterator[Need]:
+def trail(need: Need, asked_by: Mapping[str, Need]) -> Iterator[Need]:
     """How the package that states this need came to be wanted."""
     seen = set()
     while (parent := _parent(need)) and parent in asked_by and parent not in seen:
@@ -78,7 +78,7 @@ def _trail(need: Need, asked_by: Mapping[str, Need]) -> Iterator[Need]:
         yield need
 
 
-def _sentences(needs: Iterable[Need]) -> list[str]:
+def sentences(needs: Iterable[Need]) -> list[str]:
     """Releases of one package that need the same thing share a sentence."""
     grouped: dict[tuple[str | None, str], list[Need]] = {}
     for need in needs:
@@ -120,9 +120,11 @@ def why_absent(need: Need, catalog: Catalog) -> str:
         return f"{need.name} {newest.version} needs Python {newest.requires_python}, not {python}"
     if admitted:
         return f"{_wanted(need)} has no wheel for {_platform(catalog)}, and source is never built"
-    return f"found no wheel of {_wanted(need)} for {_platform(catalog)} {_searched(catalog)}" + (
-        _on_offer([release.version for release in releases if release.wheel])
-    )
+    absence = f"found no wheel of {_wanted(need)} for {_platform(catalog)} {_searched(catalog)}"
+    absence += _on_offer([release.version for release in releases if release.wheel])
+    if place := catalog.sources.unused_index:
+        absence += f"; --manifest-indexes would add the index at {place}"
+    return absence
 
 
 def _platform(catalog: Catalog) -> str:

@@ -133,7 +133,7 @@ class Index:
         return files
 
     def _fetch(self, source: Source, page: str) -> list[File] | None:
-        from pinsync.resolve.client import BrokenAnswer, Refusal
+        from pinsync.resolve.client import BrokenAnswer, Refusal, default_index
 
         def read(response: "Response") -> list[File]:
             is_json = "json" in response.headers.get("Content-Type", "")
@@ -144,7 +144,7 @@ class Index:
                 raise BrokenAnswer("the answer is not an index page") from None
 
         client = self._client()
-        url = client.default_index if source.url == DEFAULT_INDEX else source.url
+        url = default_index() if source.url == DEFAULT_INDEX else source.url
         try:
             return client.get(
                 f"{url.rstrip('/')}/{page}" if page else url, read, {"Accept": ACCEPT}

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from pinsync.errors import InputError
 from pinsync.resolve.urls import as_url
 
+_ETC = Path("/etc")
 _TRUE = ("1", "true", "yes", "on", "y", "t")
 
 
@@ -77,7 +78,7 @@ def _pip_paths() -> list[Path]:
     named = os.getenv("PIP_CONFIG_FILE")
     if named == os.devnull:
         return []
-    paths = [*(folder / "pip/pip.conf" for folder in _system_folders()), Path("/etc/pip.conf")]
+    paths = [*(folder / "pip/pip.conf" for folder in _system_folders()), _ETC / "pip.conf"]
     if not (named and Path(named).exists()):
         paths += [Path.home() / ".pip/pip.conf", _user_folder() / "pip/pip.conf"]
     return [*paths, Path(sys.prefix, "pip.conf"), *([Path(named)] if named else [])]
@@ -152,7 +153,7 @@ def _uv_paths(root: Path) -> list[Path]:
     levels = (
         [folder / "uv.toml" for folder in (root, *root.parents)],
         [_user_folder() / "uv/uv.toml"],
-        [*(folder / "uv/uv.toml" for folder in _system_folders()), Path("/etc/uv/uv.toml")],
+        [*(folder / "uv/uv.toml" for folder in _system_folders()), _ETC / "uv/uv.toml"],
     )
     firsts = (next((path for path in level if path.is_file()), None) for level in levels)
     return [path for path in firsts if path]

@@ -25,8 +25,8 @@ _PLATFORM_SPELLINGS = (
 
 def inspect_interpreter(python: str) -> Interpreter:
     """`python` is a path, a name on PATH, or the folder of a virtual environment."""
-    executable = _locate(python)
-    command = [str(executable), str(_SCRIPT), packaging.__file__]
+    executable = locate_interpreter(python)
+    command = [str(executable), "-B", str(_SCRIPT), packaging.__file__]
     try:
         done = subprocess.run(
             command, capture_output=True, stdin=subprocess.DEVNULL, timeout=_SECONDS_TO_ANSWER
@@ -49,7 +49,7 @@ def inspect_interpreter(python: str) -> Interpreter:
     return Interpreter(executable, Platform(description["markers"], tags), installed, tuple(sites))
 
 
-def _locate(python: str) -> Path:
+def locate_interpreter(python: str) -> Path:
     given = Path(python).expanduser()
     if given.is_dir() and (given / "bin" / "python").exists():
         given = given / "bin" / "python"

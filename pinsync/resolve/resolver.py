@@ -69,7 +69,10 @@ def _sources(arguments: Namespace, project: Project, install: Install | None) ->
     require_local_sources(typed)
     require_local_sources(ours)
     layers = [typed, ours, *installer_layers(project.root)]
-    for index in install.indexes if install and arguments.manifest_indexes else ():
+    named = install.indexes if install else ()
+    if named and not arguments.manifest_indexes:
+        return replace(combine(layers), unused_index=str(named[0].location))
+    for index in named:
         url = as_url(os.path.expandvars(index.url), (project.root / index.location.path).parent)
         is_links = index.kind == "find-links"
         layers.append(Layer(find_links=(url,)) if is_links else Layer(extra_indexes=(url,)))
@@ -94,10 +97,10 @@ class Resolver:
 
     def installed_pair(self) -> Pair:
         """What an installer would pick. A member that nothing needs is the newest that fits."""
-        pinned = [self._pinned(name) for name in (DSL, QUACK)]
+        pinned = [self.pinned(name) for name in (DSL, QUACK)]
         if pinned[0] and pinned[1]:
             return Pair(pinned[0], pinned[1])
-        versions = self.installed().versions
+        versions = self._installed().versions
         if DSL not in versions and QUACK not in versions:
             raise InputError(
                 f"the repository installs neither {DSL} nor {QUACK}; name a pair with --pair"
@@ -106,18 +109,20 @@ class Resolver:
             versions = self._completed(versions)
         return Pair(versions[DSL], versions[QUACK])
 
-    def installed(self) -> Solution:
+    def _installed(self) -> Solution:
         """The repository as it stands. A clash among other packages is not ours to judge."""
         try:
-            solution = self.survey.solve(None)
+            return self.survey.solve(None)
         except Conflict as conflict:
-            if any(map(is_kernel_package, conflict.names)):
-                raise ResolutionError(f"the repository cannot be installed: {conflict}") from None
+            refusal = ResolutionError(f"the repository cannot be installed: {conflict}")
+        try:
+            self.survey.without_pair()
+        except Conflict as conflict:
             self._say(f"going by the kernel packages alone, as the others clash: {conflict}")
             whole = self.demands.whole(None)
             kernel_needs = [need for need in whole.needs if is_kernel_package(need.name)]
-            solution = solve(replace(whole, needs=kernel_needs), self.catalog)
-        return solution
+            return solve(replace(whole, needs=kernel_needs), self.catalog)
+        raise refusal
 
     def candidate(
         self,
@@ -198,7 +203,8 @@ class Resolver:
             print(f"Downloading {counted(len(absent), 'wheel')}", file=sys.stderr)
         return self.catalog.download(wheels)
 
-    def _pinned(self, name: str) -> Version | None:
+    def pinned(self, name: str) -> Version | None:
+        """The version that the repository pins exactly, if all its other limits allow it."""
         limits = self.demands.on(name)
         if from_url := next((need for need in limits if need.is_url), None):
             raise InputError(

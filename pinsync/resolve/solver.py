@@ -1,7 +1,8 @@
 """Solving a problem with resolvelib."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,7 +18,7 @@ from resolvelib import (
 from pinsync.errors import IndexAccessError, ResolutionError
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI
 from pinsync.resolve.catalog import PYTHON, Catalog, is_exact
-from pinsync.resolve.explain import Conflict, explain, why_absent
+from pinsync.resolve.explain import Conflict, explain, trail, why_absent
 from pinsync.resolve.model import Need, Problem, Release, Solution
 
 # A package's name, and one of its extras or "".
@@ -53,10 +54,11 @@ class _Node(NamedTuple):
 def solve(problem: Problem, catalog: Catalog) -> Solution:
     """Raises Conflict where no set of releases meets the needs."""
     provider = _Provider(problem, catalog)
+    dead_ends = _DeadEnds(provider, catalog)
     try:
-        result = Resolver(provider, BaseReporter()).resolve(provider.roots(), _MOST_ROUNDS)
+        result = Resolver(provider, dead_ends).resolve(provider.roots(), _MOST_ROUNDS)
     except ResolutionImpossible as failure:
-        causes = [cause.requirement.need for cause in failure.causes]
+        causes = dead_ends.first or [cause.requirement.need for cause in failure.causes]
         raise explain(causes, provider.asked_by, problem, catalog) from None
     except ResolutionTooDeep:
         raise ResolutionError(
@@ -65,6 +67,30 @@ def solve(problem: Problem, catalog: Catalog) -> Solution:
     finally:
         provider.is_finished = True
     return provider.solution(list(result.mapping.values()))
+
+
+class _DeadEnds(BaseReporter[_Edge, _Node, Key]):
+    """At a dead end, tries the few requirements behind it on their own.
+
+    If even they cannot be met, that is the reason to give, and backtracking through hundreds of
+    unrelated packages is spared. resolvelib's own last conflict is often a mere consequence.
+    """
+
+    def __init__(self, provider: "_Provider", catalog: Catalog) -> None:
+        self._provider = provider
+        self._catalog = catalog
+        self._tried: set[frozenset[str]] = set()
+        self.first: list[Need] = []
+
+    def resolving_conflicts(self, causes: Collection[Any]) -> None:
+        needs = [cause.requirement.need for cause in causes]
+        self.first = self.first or needs
+        trails = (link for need in needs for link in trail(need, self._provider.asked_by))
+        names = frozenset(need.name for need in (*needs, *trails))
+        if names not in self._tried:
+            self._tried.add(names)
+            if part := self._provider.part_about(names):
+                solve(part, self._catalog)
 
 
 def _by_name(needs: Iterable[Need]) -> dict[str, list[Need]]:
@@ -111,6 +137,18 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
             for name, reason in reasons.items()
         }
         return Solution(releases, needs, unread)
+
+    def part_about(self, names: frozenset[str]) -> Problem | None:
+        """The problem with only these packages required. None if that is no smaller."""
+        others = [need for need in self._roots if need.name not in names]
+        if not others:
+            return None
+        return replace(
+            self._problem,
+            needs=[need for need in self._roots if need.name in names],
+            constraints=[*self._problem.constraints, *others],
+            skipped=frozenset(self._passed_over),
+        )
 
     def most_tried(self) -> str:
         return self._tries.most_common(1)[0][0]
@@ -216,7 +254,7 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
         reason = "it comes from a URL" if need.is_url else None
         if not self._may_pass_over(need.name):
             if reason:
-                raise Conflict([f"{need.name} is needed from a URL; put its wheel in --find-links"])
+                raise Conflict(f"{need.name} is needed from a URL; put its wheel in --find-links")
             return True
         try:
             reason = reason or self._why_unreadable(need)

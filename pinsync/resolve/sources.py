@@ -48,6 +48,8 @@ class Sources:
     connection: Connection
     offline: bool = False
     exclude_newer: datetime | None = None
+    # Where a manifest names an index that is not among the places.
+    unused_index: str | None = None
 
 
 def combine(layers: Sequence[Layer]) -> Sources:

@@ -1,15 +1,14 @@
 """What the whole repository would install, as it stands or with another pair."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from pinsync.pair import DSL, QUACK, Pair
 from pinsync.resolve.background import Once
 from pinsync.resolve.catalog import Catalog
-from pinsync.resolve.demands import Demands
+from pinsync.resolve.demands import Demands, is_pair_wheel
 from pinsync.resolve.explain import Conflict
 from pinsync.resolve.model import Need, Problem, Release, Solution
-from pinsync.resolve.solver import is_dsl_wheel, solve
+from pinsync.resolve.solver import solve
 
 
 class Survey:
@@ -20,19 +19,28 @@ class Survey:
         self._demands = demands
         self._catalog = catalog
         self._known: Solution | None = None
+        self._without_pair = Once(self._solve_without_pair)
         self.solve = Once(self._solve)
+
+    def without_pair(self) -> Solution:
+        """A Conflict here is one that no pair can mend."""
+        return self._without_pair(None)
+
+    def _solve_without_pair(self, _: None) -> Solution:
+        problem = self._demands.whole(None)
+        pair_wheels = {DSL, QUACK, *(n.name for n in problem.needs if is_pair_wheel(n.name))}
+        return solve(replace(problem, skipped=problem.skipped | pair_wheels), self._catalog)
 
     def _solve(self, pair: Pair | None) -> Solution:
         problem = self._demands.whole(pair)
         # An index that is down must not pass for one that lacks every package.
-        self._catalog.background.start(lambda: self._catalog.releases(QUACK))
         self._catalog.releases(DSL)
-        if self._known is None or pair is None:
+        if pair is None:
             self._known = solve(problem, self._catalog)
             return self._known
-        known = self._known
-        moving = {name for name in known.releases if name == QUACK or is_dsl_wheel(name)}
-        moving |= {DSL, QUACK, *_dependents(known, moving)}
+        known = self._known or self.without_pair()
+        moving = {DSL, QUACK, *filter(is_pair_wheel, known.releases)}
+        moving.update(_dependents(known, moving))
         try:
             return self._adjust(problem, known, moving)
         except Conflict:
@@ -61,9 +69,9 @@ class Survey:
         )
 
 
-def _dependents(solution: Solution, names: set[str]) -> Iterable[str]:
+def _dependents(solution: Solution, names: set[str]) -> set[str]:
     origins = (need.origin for need in solution.needs if need.name in names)
-    return (origin.name for origin in origins if isinstance(origin, Release))
+    return {origin.name for origin in origins if isinstance(origin, Release)}
 
 
 def _meets(solution: Solution, need: Need) -> bool:

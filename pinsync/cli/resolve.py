@@ -1,0 +1,98 @@
+"""`pinsync resolve`: rank candidate pairs, and say why each loses."""
+
+import argparse
+import json
+import shlex
+from typing import TYPE_CHECKING
+
+from pinsync.cli import options
+from pinsync.cli.platform import add_platform, target_platform
+from pinsync.errors import InputError
+from pinsync.project import Project, load_project
+from pinsync.report import candidates
+from pinsync.resolve.ranking import Ranking, rank_pairs
+from pinsync.resolve.resolver import open_resolver
+
+if TYPE_CHECKING:
+    from pinsync.verify.results import Verification
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_path(parser)
+    options.add_format(parser, "full", "json")
+    for flag, summary in (
+        ("--latest", "prefer the newest pair, even in another series of the DSL"),
+        ("--verify", "prove the candidates in order, and choose the first that passes"),
+        ("--all", "with --verify, go on after the first that passes"),
+        ("--write", "pin the chosen pair everywhere"),
+    ):
+        parser.add_argument(flag, action="store_true", help=summary)
+    options.add_selection(parser)
+    add_platform(parser)
+    options.add_sources(parser)
+    options.add_proving(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.all and not arguments.verify:
+        raise InputError("--all needs --verify; every candidate is listed without it")
+    if arguments.verify and (arguments.python_version or arguments.platform):
+        raise InputError("--verify runs here, so it cannot take --python-version or --platform")
+    project = load_project(arguments, everything=True)
+    fresh = arguments.verify and arguments.fresh
+    with open_resolver(arguments, project, target_platform(arguments), {}) as resolver:
+        ranking = rank_pairs(project, resolver, latest=arguments.latest, fresh=fresh)
+    best = next((option for option in ranking.options if option.status == "fits"), None)
+    verification = None
+    if best and arguments.verify:
+        verification = _verify(arguments, project, ranking)
+    elif best:
+        ranking.choose(best)
+    changed: list[str] = []
+    if ranking.chosen and arguments.write:
+        from pinsync.edits.pin import pin_pair
+
+        changed = pin_pair(project, ranking.chosen.pair)
+    print(_report(arguments, ranking, verification, changed))
+    return 0 if ranking.chosen else 2 if ranking.is_undecided else 1
+
+
+def _verify(arguments: argparse.Namespace, project: Project, ranking: Ranking) -> "Verification":
+    from pinsync.cli.proving import open_prover
+    from pinsync.resolve.trial import try_in_order
+
+    with open_prover(arguments, project) as prover:
+        verification = try_in_order(ranking, prover, every=arguments.all)
+    ranking.notes += verification.warnings
+    return verification
+
+
+def _report(
+    arguments: argparse.Namespace,
+    ranking: Ranking,
+    verification: "Verification | None",
+    changed: list[str],
+) -> str:
+    if arguments.format == "full":
+        return candidates.as_text(ranking, changed, _next_step(arguments, ranking))
+    document = candidates.as_json(ranking, changed) | {"results": []}
+    if verification:
+        from pinsync.report.results import result_fields
+
+        document["results"] = [result_fields(result) for result in verification.results]
+    return json.dumps(document, indent=2)
+
+
+def _next_step(arguments: argparse.Namespace, ranking: Ranking) -> str:
+    path = "" if str(arguments.path) == "." else f" {shlex.quote(str(arguments.path))}"
+    chosen = ranking.chosen
+    if chosen is None:
+        elsewhere = any(option.status == "other-series" for option in ranking.options)
+        return f"Next: pinsync resolve{path} --latest" if elsewhere else ""
+    if arguments.write:
+        return "" if arguments.verify else f"Next: pinsync verify{path}"
+    if ranking.is_exact and chosen.pair == ranking.current:
+        return ""
+    if arguments.verify:
+        return f"Next: pinsync pin {chosen.pair.argument}{path}"
+    return f"Next: pinsync resolve{path}{' --latest' if arguments.latest else ''} --verify --write"

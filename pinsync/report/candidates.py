@@ -1,0 +1,85 @@
+"""The ranking that `resolve` prints."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from pinsync.report.text import one_line
+from pinsync.resolve.ranking import Option, Ranking
+
+_WIDTH = 100
+
+
+def as_json(ranking: Ranking, changed: Sequence[str]) -> dict[str, Any]:
+    ways = ranking.ways_out()
+    return {
+        "chosen": ranking.chosen.pair.packages if ranking.chosen else None,
+        "current": ranking.current.packages,
+        **{way: ways[way].packages if way in ways else None for way in ("forward", "back")},
+        "candidates": [
+            {
+                "packages": option.pair.packages,
+                "status": option.status,
+                "reasons": option.reasons,
+                "proven": option.is_proven,
+                "beside": option.beside,
+            }
+            for option in ranking.options
+        ],
+        "unread": [{"name": name, "reason": reason} for name, reason in ranking.unread.items()],
+        "notes": ranking.notes,
+        "changed": list(changed),
+    }
+
+
+def as_text(ranking: Ranking, changed: Sequence[str], next_step: str) -> str:
+    lines = [*_table(ranking), ""]
+    for name, reason in ranking.unread.items():
+        lines += _wrapped(f"Not taken into account: {name} ({reason})", "")
+    for note in ranking.notes:
+        lines += _wrapped(f"Note: {note}", "")
+    lines += _verdict(ranking)
+    lines += [f"Changed {one_line(path)}" for path in changed]
+    return "\n".join([*lines, *([one_line(next_step)] if next_step else [])])
+
+
+def _table(ranking: Ranking) -> Iterator[str]:
+    """Neighbours that lose for the same reasons share them."""
+    width = max(len(str(option.pair)) for option in ranking.options)
+    yield f"{'DSL + QuACK':<{width}}  status"
+    for (status, reasons), group in groupby(ranking.options, lambda o: (o.status, o.reasons)):
+        for option in group:
+            marks = {"current": option.pair == ranking.current, "proven": option.is_proven}
+            labels = ", ".join([status, *(mark for mark, holds in marks.items() if holds)])
+            yield f"{option.pair!s:<{width}}  {labels}"
+        for reason in reasons:
+            yield from _wrapped(reason, "    - ")
+
+
+def _verdict(ranking: Ranking) -> Iterator[str]:
+    for way, pair in ranking.ways_out().items():
+        yield f"The way {way} from {ranking.current}: {pair}"
+    if chosen := ranking.chosen:
+        verb = "Keep" if chosen.pair == ranking.current and ranking.is_exact else "Chosen:"
+        yield f"{verb} {chosen.pair}{_beside(chosen)}"
+    elif ranking.is_undecided:
+        yield "Nothing is chosen, since a verification was inconclusive."
+    else:
+        yield "No pair fits."
+
+
+def _beside(option: Option) -> str:
+    others = " and ".join(f"{name} {version}" for name, version in option.beside.items())
+    return f", with {others}" if others else ""
+
+
+def _wrapped(text: str, lead: str) -> list[str]:
+    return textwrap.wrap(
+        one_line(text),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * (len(lead) or 2),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,155 @@
+"""Rebuild constraints/ by running pinsync: metadata.json from the index, then the evidence.
+
+    python scripts/rebuild_constraints.py [--only metadata|evidence] [--pair DSL,QUACK] [--missing]
+
+Any other option, such as --python, --offline or --find-links, goes to `pinsync verify`.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from pinsync.cli import options
+from pinsync.errors import InputError, PinsyncError
+from pinsync.evidence.lookup import read_records, shipped_file
+from pinsync.evidence.model import Record
+from pinsync.files import write_atomically
+from pinsync.knowledge import Knowledge
+from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.project import open_project
+from pinsync.resolve.catalog import Catalog
+from pinsync.resolve.demands import is_pair_wheel
+from pinsync.resolve.interpreter import other_platform, own_platform
+from pinsync.resolve.resolver import open_resolver
+from pinsync.targets import TARGETS
+
+CONSTRAINTS = Path(__file__).resolve().parents[1] / "constraints"
+FOLLOWED = (TVM_FFI, FA4, "flashinfer-python", DSL, QUACK)
+# Every release of the DSL has a wheel for this, so the file is the same wherever it is made.
+PYTHON, PLATFORM = "3.12", "x86_64-manylinux_2_39"
+OLDEST_QUACK = Version("0.6")
+# What vLLM and SGLang ship.
+IN_PRODUCTION = tuple(map(Pair.parse, ("4.6.0,0.6.1", "4.6.2,0.6.4", "4.8.0,0.6.5")))
+THEIR_TVM_FFI = "0.1.11"
+
+
+class Run(NamedTuple):
+    pair: Pair
+    cuda: str
+    # None takes the newest.
+    tvm_ffi: str | None = None
+
+    @property
+    def words(self) -> list[str]:
+        pin = ["--with", f"{TVM_FFI}=={self.tvm_ffi}"] if self.tvm_ffi else []
+        return ["--pair", self.pair.argument, "--cuda", self.cuda, *pin]
+
+    def is_among(self, records: Sequence[Record]) -> bool:
+        """Whether every target has a verdict, and not just the start of an interrupted run."""
+        settled = {
+            record.conditions.target
+            for record in records
+            if record.conditions.cuda == self.cuda
+            and (record.conditions.versions.get(TVM_FFI) == THEIR_TVM_FFI) == bool(self.tvm_ffi)
+            and (record.failures or not record.gaps)
+        }
+        return settled.issuperset(TARGETS)
+
+
+def runs_for(pairs: Sequence[Pair]) -> Iterator[Run]:
+    for pair in pairs:
+        yield Run(pair, "cu13")
+        if pair in IN_PRODUCTION:
+            yield from (Run(pair, "cu12"), Run(pair, "cu13", THEIR_TVM_FFI))
+
+
+def metadata_text(catalog: Catalog) -> str:
+    """One release a line, oldest first, so that a new release is one line of a diff."""
+    blocks, yanked = [], {}
+    for name in FOLLOWED:
+        releases = [release for release in reversed(catalog.releases(name)) if release.wheel]
+        if not releases:
+            raise InputError(f"the configured indexes have no wheel of {name}")
+        for release in releases:
+            catalog.background.start(partial(catalog.metadata, release))
+        lines = []
+        for release in releases:
+            needs = list(filter(_is_followed, catalog.metadata(release).requires))
+            lines.append(f'      "{release.version}": {json.dumps(needs)}')
+        blocks.append(f'    "{name}": {{\n' + ",\n".join(lines) + "\n    }")
+        if versions := [str(release.version) for release in releases if release.yanked]:
+            yanked[name] = versions
+    body = ",\n".join(blocks)
+    return f'{{\n  "format": 1,\n  "releases": {{\n{body}\n  }},\n  "yanked": {json.dumps(yanked)}\n}}\n'
+
+
+def _is_followed(requirement: str) -> bool:
+    name = canonicalize_name(Requirement(requirement).name)
+    return name == TVM_FFI or is_pair_wheel(name)
+
+
+def rebuild_metadata(folder: Path, nowhere: Path, passed_on: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    options.add_sources(parser)
+    arguments, _ = parser.parse_known_args(passed_on)
+    if arguments.offline:
+        raise InputError("metadata needs the index; with --offline, add --only evidence")
+    project = open_project(nowhere, need_manifests=False)
+    platform = other_platform(own_platform(), PYTHON, PLATFORM)
+    with open_resolver(arguments, project, platform, {}) as resolver:
+        write_atomically(folder / "metadata.json", metadata_text(resolver.catalog).encode())
+
+
+def rebuild_evidence(arguments: argparse.Namespace, nowhere: Path, passed_on: list[str]) -> int:
+    """A pair that fails is a result. Only a run that could not decide makes this fail."""
+    folder = arguments.output
+    pairs = arguments.pairs or [
+        pair for pair in Knowledge(folder=folder).admitted_pairs() if pair.quack >= OLDEST_QUACK
+    ]
+    codes = {}
+    for run in runs_for(pairs):
+        file = shipped_file(run.pair, folder / "matrix")
+        if arguments.missing and run.is_among(read_records(file)):
+            continue
+        print(f"== pinsync verify {' '.join(run.words)}", flush=True)
+        words = ["verify", str(nowhere), *run.words, "--evidence", str(file), *passed_on]
+        codes[run] = subprocess.run([sys.executable, "-m", "pinsync", *words]).returncode
+    for run, code in codes.items():
+        print({0: "passed   ", 1: "failed   "}.get(code, "undecided"), *run.words)
+    return 0 if set(codes.values()) <= {0, 1} else 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("--only", choices=("metadata", "evidence"), help="leave the other out")
+    options.add_pairs(parser)
+    parser.add_argument("--missing", action="store_true", help="only what has no evidence yet")
+    parser.add_argument("--output", type=Path, default=CONSTRAINTS, help="default: constraints/")
+    try:
+        arguments, passed_on = parser.parse_known_args(argv)
+        # An empty folder, so that no repository's pins or settings shape the results.
+        with tempfile.TemporaryDirectory() as nowhere:
+            if arguments.only != "evidence":
+                rebuild_metadata(arguments.output, Path(nowhere), passed_on)
+            if arguments.only != "metadata":
+                return rebuild_evidence(arguments, Path(nowhere), passed_on)
+    except PinsyncError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

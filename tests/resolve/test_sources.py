@@ -1,0 +1,161 @@
+"""Settings of indexes. The example hosts are only compared, never contacted."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pinsync.errors import InputError, ResolutionError
+from pinsync.pair import DSL, QUACK, Pair
+from pinsync.resolve.sources import DEFAULT_INDEX, parse_cutoff
+
+A, B, C = (f"https://{name}.example/simple" for name in "abc")
+GOOD = Pair.parse("4.6.2,0.6.4")
+
+
+@pytest.fixture
+def configured(resolver, monkeypatch, tmp_path):
+    """Gives the Sources for pip's and uv's files and variables, and our settings and options."""
+
+    def read(*words, pip=None, uv=None, ours="", **variables):
+        for name, content in (("PIP_CONFIG_FILE", pip), ("UV_CONFIG_FILE", uv)):
+            if content is not None:
+                (tmp_path / name).write_bytes(content.encode())
+                variables[name] = str(tmp_path / name)
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        return resolver({"pinsync.toml": ours}, *words).catalog.sources
+
+    # PIP_CONFIG_FILE does not hide the machine's own files.
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "system"))
+    monkeypatch.setattr("pinsync.resolve.installer_settings._ETC", tmp_path / "etc")
+    monkeypatch.setattr("sys.prefix", str(tmp_path / "prefix"))
+    return read
+
+
+def places(sources):
+    return [tuple(place) for place in sources.places]
+
+
+def test_with_no_settings_there_is_the_default_index(configured):
+    assert places(configured()) == [(DEFAULT_INDEX, "index")]
+
+
+@pytest.mark.parametrize(
+    ("words", "settings"),
+    [
+        (["--index-url", A], {"ours": f'index-url = "{B}"'}),
+        ([], {"ours": f'index-url = "{A}"', "UV_DEFAULT_INDEX": B}),
+        ([], {"UV_DEFAULT_INDEX": A, "UV_INDEX_URL": B, "PIP_INDEX_URL": C}),
+        ([], {"PIP_INDEX_URL": A, "uv": f'index-url = "{B}"'}),
+        ([], {"uv": f'index-url = "{B}"\n[pip]\nindex-url = "{A}"'}),
+        ([], {"uv": f'[[index]]\nurl = "{A}"\ndefault = true', "pip": f"[global]\nindex-url={B}"}),
+        ([], {"pip": f"[install]\nindex-url = {A}\n[global]\nindex-url = {B}"}),
+        ([], {"pip": f"\ufeff[global]\r\nIndex_URL:   {A}  \r\n"}),
+        ([], {"uv": f'\ufeffindex-url = "{A}"\r\n'}),
+        (["--index-url", A], {"PIP_NO_INDEX": "1"}),
+    ],
+)
+def test_the_strongest_place_names_the_index(configured, words, settings):
+    assert places(configured(*words, **settings)) == [(A, "index")]
+
+
+def test_lists_add_up_but_a_variable_of_pip_replaces_its_file(configured, tmp_path):
+    pip = f"[global]\nextra-index-url =\n  {B}\n  {C}\nfind-links = /hidden\n"
+    sources = configured("--extra-index-url", A, pip=pip, PIP_FIND_LINKS=str(tmp_path))
+    assert places(sources) == [
+        (tmp_path.as_uri(), "links"),
+        *((url, "index") for url in (DEFAULT_INDEX, A, B, C)),
+    ]
+
+
+def test_no_index_leaves_the_links(configured, tmp_path):
+    sources = configured("--find-links", tmp_path, pip="[global]\nno-index = yes")
+    assert places(sources) == [(tmp_path.as_uri(), "links")]
+
+
+def test_the_kinds_of_uv_index(configured, tmp_path):
+    uv = f"""index = [
+        {{ url = "{A}" }}, {{ url = "{B}", explicit = true }}, {{ url = "flat", format = "flat" }},
+    ]"""
+    assert places(configured(uv=uv, UV_INDEX=f"mine={C}")) == [
+        ((tmp_path / "flat").as_uri(), "links"),
+        (C, "first"),
+        (A, "first"),
+        (DEFAULT_INDEX, "index"),
+    ]
+
+
+def test_the_files_of_the_user_and_of_the_project_are_found(
+    resolver, configured, monkeypatch, tree
+):
+    root = tree(
+        {
+            "home/pip/pip.conf": f"[global]\nextra-index-url = {C}",
+            "home/uv/uv.toml": f'index-url = "{B}"\noffline = true',
+            "uv.toml": f'index-url = "{A}"',
+        }
+    )
+    monkeypatch.delenv("PIP_CONFIG_FILE")
+    monkeypatch.delenv("UV_NO_CONFIG")
+    sources = configured(XDG_CONFIG_HOME=str(root / "home"), HOME=str(root))
+    assert (places(sources), sources.offline) == ([(A, "index"), (C, "index")], True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"pip": "index-url = https://me:s3cret@a.example"},
+        {"uv": "index-url = https://me:s3cret@a.example"},
+        {"uv": "index = 3"},
+        {"PIP_TIMEOUT": "soon"},
+        {"UV_EXCLUDE_NEWER": "yesterday"},
+        {"ours": 'find-links = ["absent"]'},
+    ],
+)
+def test_a_wrong_setting_is_an_input_error(configured, settings):
+    with pytest.raises(InputError) as refusal:
+        configured(**settings)
+    assert "s3cret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("age", ["7 days", "1 Week", "P7D", "168h"])
+def test_a_cutoff_may_be_an_age(age):
+    assert abs(datetime.now(UTC) - parse_cutoff(age) - timedelta(days=7)) < timedelta(minutes=1)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "quack"), [("first-index", "0.6.1"), ("unsafe-best-match", "0.6.3")]
+)
+def test_an_index_of_uv_hides_later_ones(resolver, index, serve, monkeypatch, strategy, quack):
+    private = serve(login="me:p@ss")
+    private.add(QUACK, "0.6.1")
+    monkeypatch.setenv("UV_INDEX", f"our-own={private.url}")
+    monkeypatch.setenv("UV_INDEX_OUR_OWN_USERNAME", "me")
+    monkeypatch.setenv("UV_INDEX_OUR_OWN_PASSWORD", "p@ss")
+    monkeypatch.setenv("UV_INDEX_STRATEGY", strategy)
+    opened = resolver({"requirements.txt": f"{DSL}==4.6.0\n{QUACK}\n"}, "--index-url", index.url)
+    assert opened.installed_pair() == Pair.parse(f"4.6.0,{quack}")
+
+
+def test_an_extra_index_may_answer_403_for_what_it_lacks(resolver, index, serve):
+    extra = serve()
+    extra.fail("/simple/", *[403] * 20)
+    opened = resolver({}, "--index-url", index.url, "--extra-index-url", extra.url)
+    assert opened.candidate(GOOD).pair == GOOD
+
+
+@pytest.mark.parametrize(
+    ("path", "manifest"),
+    [
+        ("requirements.txt", f"--extra-index-url URL\n{DSL}==4.6.2\n"),
+        ("pyproject.toml", f'[project]\ndependencies=["{DSL}"]\n[[tool.uv.index]]\nurl = "URL"\n'),
+    ],
+)
+def test_an_index_in_a_manifest_is_contacted_only_on_request(
+    resolver, index, serve, path, manifest
+):
+    files, empty = {path: manifest.replace("URL", index.url)}, serve()
+    with pytest.raises(ResolutionError, match="--manifest-indexes"):
+        resolver(files, "--index-url", empty.url).candidate(GOOD)
+    assert index.requests == []
+    assert resolver(files, "--index-url", empty.url, "--manifest-indexes").candidate(GOOD).wheels
