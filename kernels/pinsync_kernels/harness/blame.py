@@ -1,6 +1,7 @@
 """Decides whose fault an exception is. Only the packages' own faults are `failed`."""
 
 import inspect
+import itertools
 import re
 import sys
 import traceback
@@ -15,7 +16,8 @@ from pinsync_kernels.outcome import Outcome, Stage
 PACKAGES = frozenset({"cutlass", "quack", "flash_attn", "tvm_ffi"})
 # What they stand on. A verdict does not say which of these it had, so it cannot rest on them.
 BASE = frozenset({"torch", "triton", "numpy", "cuda"})
-OUR_HOST_CODE = ("pinsync_kernels.harness", "pinsync_kernels.probes")
+HARNESS = "pinsync_kernels.harness"
+PROBES = "pinsync_kernels.probes"
 COMPILER = ("cutlass.base_dsl.compiler", "cutlass.base_dsl.dsl")
 
 MACHINE_TROUBLE = re.compile(
@@ -82,14 +84,16 @@ def _failed_stage(error: BaseException, stage: Stage) -> Stage | None:
         # With no launch under way, something has asked for a GPU that is not there.
         return "launch" if stage == "launch" else None
     frames = _frames(error)
-    if not frames or _top(_module(frames[-1])) in BASE:
+    for caller, frame in itertools.pairwise(frames):
+        if frame.f_code.co_qualname == "Watched.__call__":
+            wrong_arguments = isinstance(error, TypeError | ValueError)
+            return None if wrong_arguments and not _is_on_trial(caller) else "launch"
+    if not frames or _top(_module(frames[-1])) in BASE or _module(frames[-1]).startswith(HARNESS):
         return None
     if any(frame.f_code.co_name == "<module>" and _is_on_trial(frame) for frame in frames):
         return "import"
     if any(_module(frame) in COMPILER for frame in frames):
         return "compile"
-    if any(frame.f_code.co_qualname == "Watched.__call__" for frame in frames):
-        return "launch"
     return _host_code_stage(error, frames, stage)
 
 
@@ -102,7 +106,7 @@ def _host_code_stage(error: BaseException, frames: list[FrameType], stage: Stage
         # A wrong call through a decorator is raised in the decorator, yet is the caller's.
         callers = [frame for frame in frames if not frame.f_code.co_flags & inspect.CO_VARKEYWORDS]
         return stage if callers and _is_on_trial(callers[-1]) else None
-    if _module(frames[-1]).startswith(OUR_HOST_CODE):
+    if _module(frames[-1]).startswith(PROBES):
         return None
     if _top(_lacking_module(error)) in PACKAGES:
         return "import"

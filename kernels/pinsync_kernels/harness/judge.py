@@ -11,6 +11,13 @@ import torch
 from pinsync_kernels.api import Bounds, Tensors
 from pinsync_kernels.harness.blame import Inconclusive, WrongNumbers
 
+ALLOCATORS = (
+    (torch, "empty"),
+    (torch, "empty_like"),
+    (torch, "empty_strided"),
+    (torch.Tensor, "new_empty"),
+)
+
 
 class Accuracy(NamedTuple):
     relative_error: float
@@ -84,13 +91,9 @@ def poisoned(outputs: Sequence[torch.Tensor]) -> Iterator[None]:
     for output in outputs:
         poison = torch.nan if output.is_floating_point() else torch.iinfo(output.dtype).max
         output.detach().fill_(poison)
-    allocators = ("empty", "empty_like", "empty_strided")
-    with (
-        mock.patch.multiple(
-            torch, **{name: _poisoning(getattr(torch, name)) for name in allocators}
-        ),
-        mock.patch.object(torch.Tensor, "new_empty", _poisoning(torch.Tensor.new_empty)),
-    ):
+    with contextlib.ExitStack() as patches:
+        for owner, name in ALLOCATORS:
+            patches.enter_context(mock.patch.object(owner, name, _poisoning(getattr(owner, name))))
         yield
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\N{ICE CUBE}| at 0x[0-9a-f]+")
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/)\]])/(?:[\w.+@~-]+/)+[\w.+@~-]+")
 # Frames that say nothing about where a kernel is at fault.
-MACHINERY = re.compile(r"^<|/(cutlass|torch|importlib|pinsync_kernels/harness)/")
+MACHINERY = re.compile(
+    r"^<|/(cutlass|tvm_ffi|torch|_pytest|pluggy|importlib|pinsync_kernels/harness)/"
+)
 MOST_LINES = 3
 MOST_CHARACTERS = 400
 

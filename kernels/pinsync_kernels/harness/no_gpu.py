@@ -40,8 +40,8 @@ def answer_for(target: Target) -> None:
 @contextlib.contextmanager
 def fake_gpu(target: Target) -> Iterator[None]:
     """Inside, torch seems to have the target's GPU, and tensors have shapes but no values."""
-    _lend_device_guard()
     with (
+        _lent_device_guard(),
         mock.patch.multiple(torch.cuda, **_cuda_answers(target)),
         mock.patch.object(fake_tensor, "init_gpu_context", _nothing, create=True),
         _FakeMode(allow_non_fake_inputs=True),
@@ -49,14 +49,19 @@ def fake_gpu(target: Target) -> Iterator[None]:
         yield
 
 
-def _lend_device_guard() -> None:
+@contextlib.contextmanager
+def _lent_device_guard() -> Iterator[None]:
     """Indexing a tensor switches to its device, which torch's CPU build cannot do for CUDA.
 
     The CPU's guard does nothing, which is all that a fake tensor needs.
     """
     library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libc10.so"))
     guards = (ctypes.c_void_p * 2).in_dll(library, DEVICE_GUARDS)
-    guards[1] = guards[0]
+    own, guards[1] = guards[1], guards[0]
+    try:
+        yield
+    finally:
+        guards[1] = own
 
 
 def _cuda_answers(target: Target) -> dict[str, Any]:

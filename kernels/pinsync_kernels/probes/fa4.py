@@ -23,6 +23,7 @@ PAGE = 128
 REFUSALS = (
     r"(SplitKV|paged KV) not supported on SM|FP8 is only supported on SM"
     r"|SM\d+ forward (only supports|does not support SM100-only options:) num_splits"
+    r"|SM\d+ forward does not support paged KV"
 )
 
 FORWARD = Bounds(

@@ -75,6 +75,8 @@ def _sm120_description() -> str:
 
 
 def _fp8(context: Context) -> Trial:
+    if torch.float8_e4m3fn not in import_module("quack.cute_dsl_utils").torch2cute_dtype_map:
+        raise Unsupported("this QuACK's gemm takes no FP8 tensors")
     # Releases that lack it say so only here, and otherwise fail inside the compiler.
     if context.target.sm == 120 and "No fp8 support" in _sm120_description():
         raise Unsupported("this QuACK has no FP8 GEMM for sm_120")
