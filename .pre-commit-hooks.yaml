@@ -1,0 +1,21 @@
+# Both hooks read the whole repository on every commit: a pin is judged against its other copies,
+# and pre-commit passes no deleted files.
+- id: pinsync
+  name: pinsync check
+  description: Block pins of the CuTe DSL and QuACK that are loose, out of step or known bad.
+  entry: pinsync check
+  language: python
+  pass_filenames: false
+  always_run: true
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: "3.2.0"
+
+- id: pinsync-fix
+  name: pinsync check --fix
+  description: Bring every pin of the CuTe DSL and QuACK into step, then check.
+  entry: pinsync check --fix
+  language: python
+  pass_filenames: false
+  always_run: true
+  stages: [pre-commit, manual]
+  minimum_pre_commit_version: "3.2.0"

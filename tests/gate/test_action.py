@@ -1,0 +1,92 @@
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.checkout import commit, git, git_environment, pins
+
+TOP = Path(__file__).parents[2]
+ACTION = yaml.safe_load((TOP / "action.yml").read_text())
+UNPROVEN = {"requirements.txt": pins("9.0", "1.0")}
+
+
+@pytest.fixture
+def action(tmp_path):
+    """Runs the Action's last step as a runner would, with this environment's pinsync."""
+    (tmp_path / "pinsync").mkdir()
+    (tmp_path / "pinsync" / "bin").symlink_to(sysconfig.get_path("scripts"))
+    step, summary = ACTION["runs"]["steps"][-1], tmp_path / "summary.md"
+
+    def run(workspace, **given):
+        inputs = {name: each["default"] for name, each in ACTION["inputs"].items()}
+        inputs |= {"base": ""} | given
+        variables = {
+            name: inputs[expression.removeprefix("${{ inputs.").removesuffix(" }}")]
+            for name, expression in step["env"].items()
+        }
+        runner = {
+            "GITHUB_ACTION_PATH": TOP,
+            "RUNNER_TEMP": tmp_path,
+            "GITHUB_STEP_SUMMARY": summary,
+        }
+        summary.write_text("")
+        done = subprocess.run(
+            ["bash", "-c", step["run"]],
+            cwd=workspace,
+            env=git_environment() | variables | runner,
+            capture_output=True,
+            text=True,
+        )
+        return done.returncode, done.stdout, summary.read_text()
+
+    return run
+
+
+def test_a_bump_is_annotated_and_summarised_from_a_shallow_checkout(action, tree, tmp_path):
+    origin = tree({"my app/requirements.txt": pins("9.0", "1.0")})
+    base = commit(origin)
+    commit(tree({"my app/requirements.txt": pins("9.1", "1.0")}))
+    git(tmp_path, "clone", "--depth=1", origin.as_uri(), "workspace")
+
+    code, log, summary = action(tmp_path / "workspace", path="my app", base=base)
+
+    assert code == 1
+    assert "::error title=pinsync (one-sided-bump),file=my app/requirements.txt,line=1," in log
+    assert "| error | one-sided-bump |" in summary
+
+
+@pytest.mark.parametrize(
+    ("inputs", "code"),
+    [
+        ({}, 0),
+        ({"strict": "true"}, 1),
+        ({"strict": "yes"}, 2),
+        ({"require": "compiled"}, 1),
+        ({"arguments": "--target=RTX 5090\n\n--strict\n"}, 1),
+    ],
+)
+def test_inputs_reach_the_command(action, tree, inputs, code):
+    assert action(tree(UNPROVEN), **inputs)[0] == code
+
+
+def test_inputs_are_never_shell_code(action, tree):
+    root = tree(UNPROVEN)
+    text = "$(touch ran); touch ran"
+
+    code, _, summary = action(root, path=text, base=text, require=text, arguments=text)
+
+    assert (code, (root / "ran").exists()) == (2, False)
+    assert "could not do its job" in summary
+    assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on the PATH")
+def test_actionlint_accepts_our_workflows():
+    workflows = sorted((TOP / ".github" / "workflows").iterdir())
+
+    done = subprocess.run(["actionlint", *workflows], cwd=TOP, capture_output=True, text=True)
+
+    assert (done.returncode, done.stdout) == (0, "")
