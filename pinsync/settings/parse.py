@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pinsync.errors import InputError
-from pinsync.evidence.model import BUILT_IN
+from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES
 from pinsync.manifests.toml import Node
 from pinsync.pair import CUDA_FLAVOURS
 from pinsync.settings.model import Group, Ignore, Level, ProjectProbe, Settings
@@ -19,8 +19,6 @@ from pinsync.settings.values import choice, converted, table, text, texts
 from pinsync.targets import TARGETS, parse_target
 
 _Readers: TypeAlias = Mapping[str, Callable[[Node], Any]]
-
-_RESERVED_PROBE_NAMES = (BUILT_IN, "import", "canary", "fa4", "quack", "bundled")
 
 
 def parse_settings(top: Node, root: Path) -> Settings:
@@ -105,7 +103,7 @@ def _member(word: str) -> str:
 
 
 def _probe(name: str, node: Node, root: Path) -> ProjectProbe:
-    if name in _RESERVED_PROBE_NAMES:
+    if name in (BUILT_IN, *BUILT_IN_PROBES):
         raise node.error("has the name of a built-in probe; choose another")
     if not re.fullmatch(r"\w[\w-]*", name, re.ASCII):
         raise node.error("may be named only with letters, digits, `-` and `_`")

@@ -10,6 +10,7 @@ import pytest
 from pinsync.edits.journal import JOURNAL, refuse_unfinished_edit
 from pinsync.edits.transaction import Change, editing, write_all
 from pinsync.errors import InputError, MachineError
+from tests.support.checkout import contents
 
 OLD = {"a.txt": b"old a", "sub/b.txt": b"old b"}
 NEW = {"a.txt": b"new a", "made.txt": b"made", "sub/b.txt": b"new b"}
@@ -33,11 +34,6 @@ def on_event(event, _):
 sys.addaudithook(on_event)
 write_all(root, {CHANGES!r})
 """
-
-
-def contents(root):
-    files = (file for file in root.rglob("*") if file.is_file())
-    return {file.relative_to(root).as_posix(): file.read_bytes() for file in files}
 
 
 def write_with_signal(root, number, step):
