@@ -38,8 +38,7 @@ def add_pairs(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
-    """The options that `load_project` lays over the settings."""
+def add_targets(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         dest="targets",
@@ -49,6 +48,11 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         metavar="TARGET",
         help="such as sm_100, 10.0 or B200 (repeatable; default: all four)",
     )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """The options that `load_project` lays over the settings."""
+    add_targets(parser)
     parser.add_argument(
         "--cuda", choices=CUDA_FLAVOURS, help="default: what the repository declares, else cu13"
     )

@@ -1,7 +1,7 @@
 """Takes a list of tasks to its results, keeping each one the moment that it arrives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +28,8 @@ class Policy:
     evidence: Path | None
     fresh: bool
     fail_fast: bool
+    # Failures that are no reason to drop a candidate.
+    excused: Callable[[Result], bool] | None = None
 
 
 class Campaign:
@@ -102,10 +104,12 @@ class Campaign:
                 raise MachineError(message, str(path)) from None
 
     def _has_fallen(self, task: Task) -> bool:
+        excused = self._policy.excused
         return self._policy.fail_fast and any(
-            _candidate(report.task) == _candidate(task) and outcome.verdict == "failed"
+            result.outcome.verdict == "failed" and not (excused and excused(result))
             for report in self._reports.values()
-            for outcome in report.outcomes.values()
+            if _candidate(report.task) == _candidate(task)
+            for result in report.results.values()
         )
 
     def _counts(self) -> tuple[int, int]:

@@ -32,8 +32,12 @@ def wheels_digest(wheels: Iterable[WheelFile]) -> str:
     return hashlib.sha256(" ".join(sorted(w.sha256 for w in wheels)).encode()).hexdigest()[:20]
 
 
+def environment_folder(wheels: Iterable[WheelFile], cache: Path) -> Path:
+    return cache / "environments" / wheels_digest(wheels)
+
+
 def ensure_environment(wheels: Sequence[WheelFile], python: Path, cache: Path) -> Path:
-    folder = cache / "environments" / wheels_digest(wheels)
+    folder = environment_folder(wheels, cache)
     ensure_installed(folder, wheels, python, cache)
     return folder
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pinsync.errors import MachineError
 
-_BYTES_PER_WORKER = 2_500_000_000
+BYTES_PER_WORKER = 2_500_000_000
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -53,7 +53,7 @@ def _query_gpus() -> list[list[str]]:
 
 
 def default_jobs() -> int:
-    return max(1, min(_cores(), _free_bytes() // _BYTES_PER_WORKER))
+    return max(1, min(_cores(), _free_bytes() // BYTES_PER_WORKER))
 
 
 def _cores() -> int:

@@ -1,6 +1,6 @@
 """Proves candidates: plans their tasks, runs them, and compares them with the current pair."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -36,6 +36,7 @@ class Prover:
         *,
         control: Pair | None = None,
         fail_fast: bool = False,
+        excused: Callable[[Result], bool] | None = None,
     ) -> Verification:
         """Spills and times are compared with `control`'s, from any call or from the evidence."""
         suites = self._planner.suites()
@@ -45,7 +46,8 @@ class Prover:
             for probe in suites
             for task in self._planner.tasks(self._subject(candidate, probe), probe)
         ]
-        policy = replace(self._policy, fail_fast=fail_fast or self._policy.fail_fast)
+        fail_fast = fail_fast or self._policy.fail_fast
+        policy = replace(self._policy, fail_fast=fail_fast, excused=excused)
         verification = Verification(Campaign(tasks, self._planner.executor, policy).run())
         self._so_far += verification.results
         if control is None:
