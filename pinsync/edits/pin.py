@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pinsync.edits import constraints_file
 from pinsync.edits.objections import objections
+from pinsync.edits.rehearsal import rehearse
 from pinsync.edits.splice import Move, splice
 from pinsync.edits.transaction import Change, editing, write_all
 from pinsync.errors import InputError
@@ -35,6 +36,8 @@ def plan(project: Project, pair: Pair | None = None, *, constraints: bool = Fals
             if version := dict(moves).get(each, each.exact):
                 versions.setdefault(each.name, version)
         changes = constraints_file.complete(project, versions, moves, changes)
+    if moves:
+        rehearse(project, moves, changes)
     return Edit(moves, changes)
 
 

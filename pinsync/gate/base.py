@@ -1,14 +1,13 @@
 """A project as it was at a git revision."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from pinsync.edits.rehearsal import scratch_folder
 from pinsync.errors import InputError
 from pinsync.gate.git import base_commit, list_blobs, read_blobs
 from pinsync.manifests.kinds import kind_of
 from pinsync.manifests.repository import SIZE_LIMIT
 from pinsync.project import Project, open_project
-from pinsync.settings.paths import is_inside
 
 
 def project_at(project: Project, revision: str) -> Project:
@@ -23,12 +22,7 @@ def project_at(project: Project, revision: str) -> Project:
         if not blob.is_link and blob.size <= SIZE_LIMIT
     }
     contents = read_blobs(project.root, list(blobs.values()))
-    with TemporaryDirectory(prefix="pinsync-base-") as name:
-        folder = Path(name)
-        for path, content in zip(blobs, contents, strict=True):
-            if is_inside(folder, path):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(content)
+    with scratch_folder(dict(zip(blobs, contents, strict=True))) as folder:
         return project._replace(repository=_read(folder, project, set(blobs)).repository)
 
 
