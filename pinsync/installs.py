@@ -148,11 +148,14 @@ def _alternatives(
 
 
 def _unambiguous(declarations: list[Declaration]) -> list[Declaration]:
-    """A lock's forks and a script's branches hold several versions, and don't say which meet."""
+    """A lock or a script's branches can hold several versions without saying which meet."""
     versions: dict[str, set[Version | None]] = {}
     for each in declarations:
         versions.setdefault(each.name, set()).add(each.exact)
-    return [each for each in declarations if len(versions[each.name] - {None}) < 2]
+    unsure = {name for name, found in versions.items() if len(found - {None}) > 1}
+    if unsure.intersection(MEMBERS):
+        return []
+    return [each for each in declarations if each.name not in unsure]
 
 
 def _requires_python(project: Project, manifest: Manifest) -> SpecifierSet | None:

@@ -1,7 +1,7 @@
 """What pinsync knows offline: releases and their needs, known-bad entries, and groups."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
@@ -87,9 +87,9 @@ class Knowledge:
         """What a release asks of the packages that we follow; nothing, if it is unknown."""
         return _needs(tuple(self._requirements(name).get(version, ())), extras)
 
-    def admitted_pairs(self) -> list[Pair]:
-        """Every pair of known releases that metadata lets one install, oldest first."""
-        dsls = self.releases(DSL)
+    def admitted_pairs(self, dsls: Sequence[Version] | None = None) -> list[Pair]:
+        """The pairs that metadata lets one install, oldest first; by default of every known DSL."""
+        dsls = self.releases(DSL) if dsls is None else dsls
         return sorted(
             Pair(dsl, quack)
             for quack in self.releases(QUACK)
@@ -111,10 +111,15 @@ def _needs(requirements: tuple[str, ...], extras: frozenset[str]) -> dict[str, S
     needs: dict[str, SpecifierSet] = {}
     for text in requirements:
         if "extra ==" not in text or any(f'extra == "{extra}"' in text for extra in extras):
-            requirement = Requirement(text.partition(";")[0])
-            name = requirement.name
-            needs[name] = needs.get(name, SpecifierSet()) & requirement.specifier
+            name, specifier = _requirement(text.partition(";")[0])
+            needs[name] = needs[name] & specifier if name in needs else specifier
     return needs
+
+
+@cache
+def _requirement(text: str) -> tuple[str, SpecifierSet]:
+    requirement = Requirement(text)
+    return requirement.name, requirement.specifier
 
 
 def _entry(fields: dict[str, Any]) -> KnownBad:

@@ -1,6 +1,7 @@
 """Which pair to choose. `check --fix` asks offline and `resolve` online, and they agree."""
 
 from collections.abc import Container, Iterable
+from itertools import groupby
 
 from packaging.version import Version
 
@@ -37,6 +38,12 @@ def rank(
         )
 
     return sorted(set(pairs), key=merit, reverse=True)
+
+
+def nearest_series(releases: Iterable[Version], dsl: Version) -> list[list[Version]]:
+    """Releases of the DSL, parted into series in the order of `rank`."""
+    ordered = sorted(releases, key=lambda release: _nearness(release, dsl), reverse=True)
+    return [list(members) for _, members in groupby(ordered, series)]
 
 
 def series(version: Version) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from packaging.requirements import Requirement
@@ -35,6 +36,7 @@ _EXACT = re.compile(rf"===?{_GAP}([\w.!-]+)(?:\+[\w.-]+)?")
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
 
 
+@lru_cache(maxsize=4096)
 def name_of(requirement: str) -> str:
     match = _NAME.match(requirement)
     return canonicalize_name(match[1]) if match else ""
@@ -52,16 +54,19 @@ def sections_for(extras: Iterable[str]) -> tuple[str, ...]:
     return (MAIN, *(extra_section(extra.strip()) for extra in extras if extra.strip()))
 
 
+@lru_cache(maxsize=1024)
 def parse_requirement(value: str) -> Requirement:
     # uv accepts `name @ URL; marker`, where the standard wants a space before the semicolon.
     return Requirement(value.strip().replace("; ", " ; ", 1))
 
 
 class Draft:
-    def __init__(self, text: Text, watched: Names, *, everything: bool = False) -> None:
+    def __init__(self, text: Text, watched: Names, *, everything: bool, matters: bool) -> None:
         self.text = text
         self.watched = watched
         self.everything = everything
+        # Otherwise only what the file includes is of interest.
+        self.may_declare = everything or matters
         self.declarations: list[Declaration] = []
         self.includes: list[Include] = []
         self.indexes: list[Index] = []
@@ -163,7 +168,7 @@ class Draft:
     def _slot(self, head: re.Match[str], meant: SpecifierSet) -> Slot | None:
         path, clauses = self.text.path, head["clauses"] or ""
         try:
-            written = SpecifierSet(re.sub(r"\\\r?\n", "", clauses))
+            written = parse_requirement("x" + re.sub(r"\\\r?\n", "", clauses)).specifier
         except ValueError:
             return None
         if written != meant:

@@ -1,51 +1,70 @@
 """Which reader a file belongs to, from its path alone."""
 
 import re
-from typing import cast
 
 from pinsync.manifests.model import Kind
 
-_DOCKERFILE = r"(?:.*[._-])?(?:docker|container)file(?:[._-].*)?"
-_BY_NAME = re.compile(
-    r"(?P<pyproject>pyproject(?:[._-].+)?\.toml|uv\.toml)"
-    r"|(?P<lock>(?:uv|poetry|pdm)\.lock|pylock(?:\.[^.]+)?\.toml)"
-    r"|(?P<setup_cfg>setup\.cfg)|(?P<setup_py>setup\.py)"
-    r"|(?P<conda>(?:.*[._-])?(?:environment|env|conda)(?:[._-].*)?\.ya?ml)"
-    r"|(?P<listing>.*\.(?:txt|in))"
-    r"|(?P<doc>.*\.(?:md|mdx|rst))"
-    rf"|(?P<script>.*\.(?:sh|bash|ya?ml)|makefile|(?!.*\.(?:py|png|json|dockerignore)$){_DOCKERFILE})"
-)
-_LISTING = re.compile(r"requirements|constraints|(?:^|[/_.-])(?:reqs?|pins|overrides)[/_.-]")
+_BY_NAME: dict[str, Kind] = {
+    "setup.py": "setup.py",
+    "setup.cfg": "setup.cfg",
+    "uv.toml": "pyproject",
+    "uv.lock": "lock",
+    "poetry.lock": "lock",
+    "pdm.lock": "lock",
+    "makefile": "script",
+}
+_LISTINGS = {"requirements", "constraints", "req", "reqs", "pins", "overrides"}
+_CONDA = {"environment", "env", "conda"}
+_WORKFLOWS = {"github", "buildkite", "gitlab", "circleci"}
+_AUTOMATION = {
+    *_CONDA,
+    *_WORKFLOWS,
+    *("ci", "workflow", "workflows", "pipeline", "pipelines", "action", "commit"),
+    *("docker", "compose", "cloudbuild", "buildspec"),
+}
 # What a project once shipped is no advice.
-_HISTORY = re.compile(r"(?:^|/)(?:change_?log|changes|history|news|release[_-]?notes)\b")
-_WORKFLOWS = re.compile(r"(?:^|/)\.(?:github|buildkite|gitlab|circleci)/")
-_AUTOMATION = re.compile(
-    r"(?:^|[/_.-])(?:github|buildkite|gitlab|circleci|ci|workflows?|pipelines?|action|docker"
-    r"|compose|cloudbuild|buildspec|pre-commit|environment|env|conda)[/_.-]"
+_HISTORY = (
+    "changelog",
+    "change_log",
+    "changes",
+    "history",
+    "news",
+    "release_notes",
+    "release-notes",
 )
-_UNINTERESTING = (".json", ".cu", ".cuh", ".cpp", ".h", ".hpp", ".rs", ".png", ".js", ".ts")
+_NEVER = (".py", ".json", ".cu", ".cuh", ".cpp", ".h", ".hpp", ".rs", ".png", ".dockerignore")
 
 
 def kind_of(path: str) -> Kind | None:
-    if path.endswith(_UNINTERESTING) or (path.endswith(".py") and not path.endswith("setup.py")):
+    """Called for every file of the repository, so the common answers come first."""
+    if path.endswith(_NEVER) and not path.endswith("setup.py"):
         return None
     path = path.lower()
-    match = _BY_NAME.fullmatch(path.rpartition("/")[2])
-    match match and match.lastgroup:
-        case "listing":
-            return "requirements" if _LISTING.search(path) and "cmakelists" not in path else None
-        case "doc" if _HISTORY.search(path):
-            return None
-        case "conda" if _WORKFLOWS.search(path):
+    name = path.rpartition("/")[2]
+    match name.rpartition(".")[2]:
+        case "md" | "mdx" | "rst":
+            return None if any(part.startswith(_HISTORY) for part in path.split("/")) else "doc"
+        case "yml" | "yaml":
+            is_conda = ("env" in name or "conda" in name) and _CONDA & _words(name)
+            return "conda" if is_conda and not _WORKFLOWS & _words(path) else "script"
+        case "sh" | "bash":
             return "script"
-        case str(group):
-            return cast(Kind, group.replace("_", "."))
-    return None
+        case "txt" | "in" if name != "cmakelists.txt":
+            return "requirements" if "requirements" in name or _LISTINGS & _words(path) else None
+        case "toml" if name.startswith("pyproject"):
+            return "pyproject"
+        case "toml" if name.startswith("pylock."):
+            return "lock"
+    return "script" if "dockerfile" in name or "containerfile" in name else _BY_NAME.get(name)
+
+
+def _words(path: str) -> set[str]:
+    return set(re.split(r"[/_.-]", path))
 
 
 def is_data(path: str) -> bool:
     """Whether this is YAML that no CI runs, such as a deployment recipe."""
-    return path.endswith((".yml", ".yaml")) and not _AUTOMATION.search(path.lower())
+    return path.endswith((".yml", ".yaml")) and not _AUTOMATION & _words(path.lower())
 
 
 def is_variant(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pinsync.manifests.globs import Globs
@@ -14,11 +14,11 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def list_files(root: Path) -> list[str]:
-    """Those that can hold a pin, relative to the root and with forward slashes."""
+def list_files(root: Path, wanted: Callable[[str], object] = kind_of) -> list[str]:
+    """By default those that can hold a pin. Relative to the root, with forward slashes."""
     # Git lists nothing in a folder that it ignores, yet the user asked about this one.
     listed = _ask_git(root)
-    return list(filter(kind_of, listed) if listed else _walk(root))
+    return list(filter(wanted, listed) if listed else _walk(root, wanted))
 
 
 def _ask_git(root: Path) -> list[str]:
@@ -39,7 +39,7 @@ def _ask_git(root: Path) -> list[str]:
     return [path for path in paths if not path.startswith(environments)]
 
 
-def _walk(root: Path) -> Iterator[str]:
+def _walk(root: Path, wanted: Callable[[str], object]) -> Iterator[str]:
     pending: list[tuple[str, list[tuple[str, Globs]]]] = [("", [])]
     while pending:
         folder, ignores = pending.pop()
@@ -54,7 +54,7 @@ def _walk(root: Path) -> Iterator[str]:
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             path = f"{folder}{name}/" if is_folder else folder + name
-            if not (is_folder or kind_of(path)) or _is_ignored(path, ignores):
+            if not (is_folder or wanted(path)) or _is_ignored(path, ignores):
                 continue
             if not is_folder:
                 yield path

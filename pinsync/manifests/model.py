@@ -1,5 +1,6 @@
 """What the readers find: declarations, with exact positions."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -51,7 +52,7 @@ class Declaration(NamedTuple):
     extras: frozenset[str] = frozenset()
     marker: Marker | None = None
     url: str | None = None
-    # "" for the main list, else "extra:NAME", "group:NAME" or "build".
+    # "" for the main list, else "extra:NAME", "group:NAME", "build" or a lock's "fork:NAME".
     section: str = MAIN
     # None where the text cannot be edited.
     slot: Slot | None = None
@@ -59,19 +60,25 @@ class Declaration(NamedTuple):
     @property
     def exact(self) -> Version | None:
         """The one release that this admits, without a local label such as `+cu130`."""
-        for clause in self.specifier:
-            if clause.operator in ("==", "===") and not clause.version.endswith("*"):
-                return Version(clause.version.partition("+")[0])
-        return None
+        return _pinned(str(self.specifier))[0]
 
     @property
     def releases(self) -> SpecifierSet:
         """The specifier, blind to local labels, which name a build and not a release."""
-        version = self.exact
-        return self.specifier if version is None else SpecifierSet(f"=={version}")
+        return _pinned(str(self.specifier))[1]
 
     def __str__(self) -> str:
         return f"{self.name}{self.specifier}"
+
+
+@lru_cache(maxsize=1024)
+def _pinned(text: str) -> tuple[Version | None, SpecifierSet]:
+    specifier = SpecifierSet(text)
+    for clause in specifier:
+        if clause.operator in ("==", "===") and not clause.version.endswith("*"):
+            version = Version(clause.version.partition("+")[0])
+            return version, SpecifierSet(f"=={version}")
+    return None, specifier
 
 
 class Include(NamedTuple):

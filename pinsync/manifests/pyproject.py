@@ -24,8 +24,9 @@ def read_pyproject(draft: Draft) -> Manifest:
     name = canonicalize_name(project["name"].string or tool["poetry"]["name"].string)
     sources = {str(canonicalize_name(key)): node for key, node in uv["sources"].items()}
     for entries, role, section in _lists(top, uv):
-        for entry in entries.elements():
-            _read_entry(draft, entry, role, section, name, sources)
+        if entries and (draft.may_declare or sources or not _is_plain(entries)):
+            for entry in entries.elements():
+                _read_entry(draft, entry, role, section, name, sources)
     _apply_sources(draft, sources)
     _read_indexes(draft, uv)
     filled = _read_files(draft, tool)
@@ -53,6 +54,11 @@ def read_pyproject(draft: Draft) -> Manifest:
             *(f"!/{draft.beside(glob)}" for glob in workspace["exclude"].strings),
         ),
     )
+
+
+def _is_plain(entries: Node) -> bool:
+    """Anything but an array of strings is looked into, so that a malformed one is reported."""
+    return isinstance(entries.value, list) and set(map(type, entries.value)) == {str}
 
 
 def _lists(top: Node, uv: Node) -> Iterator[tuple[Node, Role, str]]:

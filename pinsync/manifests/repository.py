@@ -62,7 +62,7 @@ class _Reader:
         self._excluded = Globs(settings.exclude)
         self._watched = watched
         self._everything = everything
-        self._real_folders: dict[str, str] = {}
+        self._plain: set[str] = set()
 
     def add(self, path: str, kind: Kind) -> str | None:
         """Read a file once, under its real path, which is returned. None if there is no file."""
@@ -112,13 +112,21 @@ class _Reader:
         """Where links lead, relative to the root; None if that is outside."""
         if path.startswith(("/", "../")) or "\0" in path:
             return None
-        folder, _, name = path.rpartition("/")
-        if folder not in self._real_folders:
-            self._real_folders[folder] = os.path.realpath(self._top + folder)
-        real = f"{self._real_folders[folder]}{os.sep}{name}"
-        if os.path.islink(real):  # noqa: PTH114 (pathlib doubles the cost for each file)
-            real = os.path.realpath(real)
+        if not self._has_link(path):
+            return path
+        real = os.path.realpath(self._top + path)
         return real[len(self._top) :].replace(os.sep, "/") if real.startswith(self._top) else None
+
+    def _has_link(self, path: str) -> bool:
+        """Each folder is looked at once, where realpath() would look for every file."""
+        steps = []
+        while path and path not in self._plain:
+            if os.path.islink(self._top + path):  # noqa: PTH114 (pathlib doubles the cost)
+                return True
+            steps.append(path)
+            path = path.rpartition("/")[0]
+        self._plain.update(steps)
+        return False
 
     def _read(self, path: str, kind: Kind) -> Manifest | None:
         status = os.lstat(self._top + path)
@@ -145,10 +153,10 @@ class _Reader:
             return _unread(path, kind, error.message, error.line or 1)
 
     def _parse(self, text: Text, kind: Kind, matters: bool) -> Manifest:
-        draft = Draft(text, self._watched, everything=self._everything)
+        draft = Draft(text, self._watched, everything=self._everything, matters=matters)
         if kind == "requirements" and is_compiled(text.content):
             return read_compiled(draft)._replace(ignores=read_ignores(text, kind))
-        if matters and kind != "lock":
+        if matters and kind != "lock" and (kind == "doc" or "#" in text.content):
             read_mentions(draft, kind)
         if kind == "doc":
             manifest = draft.finish(kind)

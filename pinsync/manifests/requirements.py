@@ -12,6 +12,8 @@ from pinsync.manifests.draft import Draft, sections_for
 from pinsync.manifests.model import MAIN, Declaration, Index, Manifest, Role
 from pinsync.manifests.text import Text
 
+# From its first word on. A backslash continues any line but a comment.
+_LOGICAL_LINE = re.compile(r"#[^\r\n]*|[^\s\\](?:[^\\\r\n]+|\\(?:\r\n?|\n)?)*+")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[=\s]*(.*)")
 _TRAILING_OPTIONS = re.compile(r"\s--[a-z].*")
@@ -27,7 +29,8 @@ _INDEX_OPTIONS: dict[str, Literal["index-url", "extra-index-url", "find-links"]]
 
 def read_requirements(draft: Draft, role: Role = "requirement") -> Manifest:
     for start, line in _logical_lines(draft.text):
-        read_line(draft, start, line, role)
+        if line:
+            read_line(draft, start, line, role)
     return draft.finish("requirements")
 
 
@@ -37,23 +40,15 @@ def read_line(draft: Draft, start: int, line: str, role: Role = "requirement") -
         _read_option(draft, option[1], option[2].strip("\"'"), draft.text.location(start))
     elif _PATH_OR_URL.match(line):
         _read_direct(draft, line, draft.text.location(start))
-    else:
+    elif draft.may_declare:
         # Another version would not match the hashes.
         draft.declare(start, _TRAILING_OPTIONS.sub("", line), role, editable="--hash" not in line)
 
 
 def _logical_lines(text: Text) -> Iterator[tuple[int, str]]:
-    start, parts = 0, list[str]()
-    for offset, line in (*text.lines(), (0, "")):
-        if not "".join(parts[-1:]).strip() and len(parts) < 2:
-            start, parts = offset + len(line) - len(line.lstrip()), []
-        if line.endswith("\\") and not line.lstrip().startswith("#"):
-            parts.append(line[:-1])
-            continue
-        gap = " " if line.startswith("#") else ""
-        if joined := _COMMENT.sub("", "".join(parts) + gap + line).strip():
-            yield start, joined
-        parts = []
+    for match in _LOGICAL_LINE.finditer(text.content):
+        line = re.sub(r"\\(?:\r\n?|\n|\Z)", "", match[0]) if "\\" in match[0] else match[0]
+        yield match.start(), (_COMMENT.sub("", line) if "#" in line else line).strip()
 
 
 def _read_option(draft: Draft, flag: str, value: str, location: Location) -> None:

@@ -1,5 +1,6 @@
 """A file's text, and the lines and columns of offsets into it."""
 
+import io
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ class Text:
     @cached_property
     def _lines(self) -> list[str]:
         # Not splitlines(), which also breaks at form feeds and the like, where editors do not.
-        return re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", self.content)
+        return [*io.StringIO(self.content, newline=""), ""]
 
     @cached_property
     def _starts(self) -> list[int]:

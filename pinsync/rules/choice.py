@@ -1,12 +1,13 @@
 """Choosing a pair offline, by the policy."""
 
-from packaging.specifiers import SpecifierSet
+from collections.abc import Iterable
+from itertools import product
 
 from pinsync.evidence.lookup import proof_level
 from pinsync.evidence.model import BUILT_IN
 from pinsync.installs import MEMBERS, Install
 from pinsync.pair import DSL, QUACK, Pair
-from pinsync.policy import rank, series
+from pinsync.policy import nearest_series, rank
 from pinsync.rules.offline import Outlook
 from pinsync.rules.proof import prove
 from pinsync.rules.survey import Survey
@@ -21,25 +22,26 @@ def best_pair(survey: Survey, install: Install) -> Pair | None:
         return None
     dsl = outlook.installed.dsl if outlook.installed else outlook.choices(DSL)[0]
     # A release of the DSL that is newer than our metadata can still be paired by QuACK's.
-    pairs = knowledge.admitted_pairs() + [
-        Pair(dsl, release)
-        for release in knowledge.releases(QUACK)
-        if dsl in knowledge.needs(QUACK, release).get(DSL, SpecifierSet())
-    ]
+    dsls = {dsl, *knowledge.releases(DSL)}
     # Exact pins are there to be moved, but a range says what its author has ruled out.
-    ranges = [d for d in install.members if not d.exact]
-    fitting = [p for p in pairs if all(p.packages[d.name] in d.specifier for d in ranges)]
-    ranked = rank(fitting or pairs, dsl=dsl)
-    # Evidence is opened pair by pair, so stop at the first series that has a sound one.
-    sound: list[Pair] = []
+    ranges = [each for each in install.members if not each.exact]
+    for limits, members in product((ranges, []), nearest_series(dsls, dsl)):
+        ranked = rank(knowledge.admitted_pairs(members), dsl=dsl)
+        fitting = (p for p in ranked if all(p.packages[d.name] in d.specifier for d in limits))
+        if pair := _first_sound(survey, outlook, fitting):
+            return pair
+    return None
+
+
+def _first_sound(survey: Survey, outlook: Outlook, ranked: Iterable[Pair]) -> Pair | None:
+    """A proven one if there is any. Evidence is opened pair by pair, and only as far as needed."""
+    first = None
     for pair in ranked:
-        if sound and series(pair.dsl) != series(sound[0].dsl):
-            break
         if _is_sound(survey, outlook, pair):
-            if _is_proven(survey, pair):
+            if is_proven(survey, pair):
                 return pair
-            sound.append(pair)
-    return next(iter(sound), None)
+            first = first or pair
+    return first
 
 
 def _is_sound(survey: Survey, outlook: Outlook, pair: Pair) -> bool:
@@ -50,7 +52,7 @@ def _is_sound(survey: Survey, outlook: Outlook, pair: Pair) -> bool:
     )
 
 
-def _is_proven(survey: Survey, pair: Pair) -> bool:
+def is_proven(survey: Survey, pair: Pair) -> bool:
     """With any tvm-ffi, FA4 and flavour: a choice should not hang on which of them was tried."""
     passed = {
         record.conditions.target
@@ -58,3 +60,6 @@ def _is_proven(survey: Survey, pair: Pair) -> bool:
         if record.conditions.suite == BUILT_IN and proof_level(record) != "unknown"
     }
     return passed.issuperset(survey.settings.targets)
+
+
+_is_proven = is_proven

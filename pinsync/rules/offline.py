@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, cached_property
-from itertools import chain, product
+from itertools import chain, islice, product
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -61,6 +61,10 @@ class Outlook:
     @cached_property
     def installed(self) -> Pair | None:
         return next(self.pairs(), None)
+
+    @property
+    def has_choice(self) -> bool:
+        return len(list(islice(self.pairs(), 2))) > 1
 
     def objection(self, pair: Pair) -> Objection | None:
         if unmet := self._unmet(QUACK, pair.quack, pair):

@@ -35,9 +35,17 @@ def judged_pairs(survey: Survey, outlook: Outlook) -> list[Pair]:
     return [outlook.installed] if outlook.installed else []
 
 
-def judge(survey: Survey, outlook: Outlook) -> Iterator[Finding]:
+def judge(survey: Survey, outlook: Outlook) -> list[Finding]:
+    """What the shipped knowledge holds against an install."""
+    if outlook.install not in survey.verdicts:
+        survey.verdicts[outlook.install] = list(_objections(survey, outlook))
+    return survey.verdicts[outlook.install]
+
+
+def _objections(survey: Survey, outlook: Outlook) -> Iterator[Finding]:
     install = outlook.install
-    if not (install.named(QUACK) or install.asks_for(FA4)):
+    is_locked = any(each.role == "lock" for each in install.members)
+    if not (install.is_whole if is_locked else install.named(QUACK) or install.asks_for(FA4)):
         # The DSL is used alone, so only what is known about the DSL itself can hold.
         versions = {DSL: str(install.exact(DSL))} if install.exact(DSL) else {}
         for entry in outlook.known_bad(versions):
@@ -134,8 +142,9 @@ def _known_bad(
         verb = "this pins"
     else:
         verb = "this admits" if survey.settings.policy == "range" else "this installs"
-    # Where QuACK only comes by way of FA4, its version is our forecast and nobody's pin.
-    is_certain = entry.measured and (QUACK not in entry.packages or bool(install.named(QUACK)))
+    # An undeclared member's version is only our forecast, unless metadata leaves no other.
+    is_forecast = not install.is_whole and set(entry.packages) != {DSL} and outlook.has_choice
+    is_certain = entry.measured and not is_forecast
     conditions = "".join(f" on {each}" for each in (entry.cuda, "/".join(entry.targets)) if each)
     status = "measured" if entry.measured else "reported by others, not reproduced"
     return Finding(

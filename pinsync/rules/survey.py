@@ -4,6 +4,7 @@ from functools import cache, cached_property
 
 from packaging.specifiers import SpecifierSet
 
+from pinsync.findings import Finding
 from pinsync.installs import MEMBERS, Install, installs
 from pinsync.manifests.graph import Graph, platform_of
 from pinsync.manifests.model import Declaration
@@ -23,6 +24,7 @@ class Survey:
         self.generated = project.settings.constraints_file or GENERATED_CONSTRAINTS
         self.groups_of = cache(project.knowledge.groups_of)
         self.ignores = Ignores(project)
+        self.verdicts: dict[Install, list[Finding]] = {}
 
     @cached_property
     def pins(self) -> list[Declaration]:
@@ -107,6 +109,8 @@ class Survey:
         return any(self.graph.exclusive(a, b) for a in first.members for b in second.members)
 
 
-@cache
 def disagree(first: SpecifierSet, second: SpecifierSet) -> bool:
-    return first != second and first.is_disjoint(second)
+    return first is not second and _are_disjoint(first, second)
+
+
+_are_disjoint = cache(SpecifierSet.is_disjoint)

@@ -41,6 +41,15 @@ def test_a_locks_transitive_pair_can_be_known_bad(tree):
     assert problems(root) == ["error known-bad uv.lock:5"]
 
 
+@pytest.mark.parametrize(
+    ("met", "expected"), [("4.6.0", ["error known-bad uv.lock:5"]), ("4.6.2", [])]
+)
+def test_a_lock_with_forks_is_judged_by_the_pairs_that_meet(tree, met, expected):
+    edge = f'dependencies = [{{ name = "nvidia-cutlass-dsl", version = "{met}" }}]\n'
+    second = '[[package]]\nname = "nvidia-cutlass-dsl"\nversion = "4.6.2"\n'
+    assert problems(tree({"uv.lock": lock("4.6.0", "0.6.3") + edge + second})) == expected
+
+
 def test_another_projects_lock_only_warns(tree):
     root = tree(
         {

@@ -43,8 +43,11 @@ def test_quack_alone_brings_its_dsl(tree):
     assert fixed(root) == {"requirements.txt": "quack-kernels==0.6.4\n"}
 
 
-def test_quack_by_way_of_fa4_is_a_warning(tree):
-    root = tree({"requirements.txt": "nvidia-cutlass-dsl==4.6.0\nflash-attn-4\n"})
+@pytest.mark.parametrize(
+    "text", ["nvidia-cutlass-dsl==4.6.0\nflash-attn-4", "quack-kernels==0.4.1"]
+)
+def test_a_forecast_of_the_undeclared_member_is_a_warning(tree, text):
+    root = tree({"requirements.txt": text})
     assert problems(root) == ["warning known-bad requirements.txt:1"]
 
 
