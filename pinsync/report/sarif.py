@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +9,10 @@ from urllib.parse import quote
 from pinsync import __version__
 from pinsync.findings import Finding, Location
 from pinsync.report.text import printable
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
 
 
 def log(findings: Sequence[Finding]) -> str:
@@ -20,7 +23,7 @@ def log(findings: Sequence[Finding]) -> str:
         "columnKind": "unicodeCodePoints",
         "results": [_result(finding, rules.index(finding.rule)) for finding in findings],
     }
-    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
 def _rule(name: str) -> dict[str, Any]:
@@ -43,10 +46,9 @@ def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    # In SARIF's plain text `[a](b)` is a link and `{0}` a placeholder. Extras, as in
-    # `name[cu13]`, are neither, and viewers would show a backslash put before them.
+    # Even in SARIF's plain text `[a](b)` is a link, and a single brace starts a placeholder.
     plain = printable(text).replace("](", "] (")
-    return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", plain)}
+    return {"text": plain.replace("{", "{{").replace("}", "}}")}
 
 
 def _location(place: Location) -> dict[str, Any]:

@@ -53,6 +53,8 @@ class Settings(NamedTuple):
     ignores: tuple[Ignore, ...] = ()
     groups: tuple[Group, ...] = ()
     targets: tuple[str, ...] = TARGETS
+    # Those that the repository or the command line names, as against those it has by default.
+    named_targets: frozenset[str] = frozenset()
     # Target -> the evidence that it must have.
     require: Mapping[str, Level] = MappingProxyType({})
     cuda: str | None = None

@@ -43,7 +43,9 @@ def parse_settings(top: Node, root: Path) -> Settings:
             "find-links": lambda node: texts(node, partial(_link, root)),
         },
     )
-    return Settings(with_requirements=fields.pop("with", ()), **fields)
+    per_target = fields["require"] if isinstance(top["require"].value, dict) else ()
+    named = frozenset((*fields.get("targets", ()), *per_target))
+    return Settings(with_requirements=fields.pop("with", ()), named_targets=named, **fields)
 
 
 def _read_fields(parent: Node, readers: _Readers) -> dict[str, Any]:

@@ -137,6 +137,13 @@ def test_manifest_text_stays_inside_its_annotation():
     assert "%250A" in message
 
 
+def test_manifest_text_is_no_link_or_placeholder_in_sarif():
+    [result] = json.loads(render([MARKED_UP], "sarif"))["runs"][0]["results"]
+
+    assert "](" not in result["message"]["text"]
+    assert result["message"]["text"].endswith(" {{0}}")
+
+
 def test_manifest_text_is_no_markup_in_markdown():
     html = MarkdownIt("commonmark").enable("table").render(render([MARKED_UP], "markdown"))
 

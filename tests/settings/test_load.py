@@ -63,6 +63,7 @@ def test_every_setting_is_read(tree):
         exclude=("docs/", "third_party/old", "/build"),
         groups=(Group("engine", ("my-engine", "my-engine-*")),),
         targets=("sm_90", "sm_100"),
+        named_targets=frozenset({"sm_90", "sm_100"}),
         require={"sm_90": "ran", "sm_100": "compiled"},
         cuda="cu12",
         evidence="ci/evidence.json",
@@ -121,6 +122,13 @@ def test_one_level_is_required_of_every_target(tree):
     settings = load_settings(tree({"pinsync.toml": 'require = "ran"'}))
 
     assert settings.require == dict.fromkeys(TARGETS, "ran")
+    assert settings.named_targets == set()
+
+
+def test_a_level_for_one_target_names_it(tree):
+    settings = load_settings(tree({"pinsync.toml": 'require.sm_120 = "ran"'}))
+
+    assert (settings.targets, settings.named_targets) == (TARGETS, {"sm_120"})
 
 
 @pytest.mark.parametrize(
