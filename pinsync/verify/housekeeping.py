@@ -67,8 +67,12 @@ def prune(cache: Path, days: float) -> None:
         for section in SECTIONS:
             cutoff = time.time() - (0 if section == "scratch" else days * 86_400)
             for entry in _entries(cache, section):
-                if _last_change(entry) <= cutoff:
-                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+                if _last_change(entry) > cutoff:
+                    continue
+                if entry.is_symlink() or not entry.is_dir():
+                    entry.unlink()
+                else:
+                    shutil.rmtree(entry)
 
 
 def _entries(cache: Path, section: str) -> list[Path]:

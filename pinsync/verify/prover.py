@@ -13,6 +13,7 @@ from pinsync.resolve.resolver import Resolver
 from pinsync.settings.model import ProjectProbe
 from pinsync.verify.campaign import Campaign, Policy
 from pinsync.verify.environments import wheel_files
+from pinsync.verify.executor import Task
 from pinsync.verify.plan import Planner, Subject
 from pinsync.verify.regressions import regressions
 from pinsync.verify.results import Result, Verification
@@ -25,6 +26,7 @@ class Prover:
         self, resolver: Resolver, planner: Planner, policy: Policy, evidence: Evidence
     ) -> None:
         self.resolver = resolver
+        self.executor = planner.executor
         self._planner = planner
         self._policy = policy
         self._evidence = evidence
@@ -39,16 +41,10 @@ class Prover:
         excused: Callable[[Result], bool] | None = None,
     ) -> Verification:
         """Spills and times are compared with `control`'s, from any call or from the evidence."""
-        suites = self._planner.suites()
-        tasks = [
-            task
-            for candidate in candidates
-            for probe in suites
-            for task in self._planner.tasks(self._subject(candidate, probe), probe)
-        ]
+        tasks = self.tasks(candidates)
         fail_fast = fail_fast or self._policy.fail_fast
         policy = replace(self._policy, fail_fast=fail_fast, excused=excused)
-        verification = Verification(Campaign(tasks, self._planner.executor, policy).run())
+        verification = Verification(Campaign(tasks, self.executor, policy).run())
         self._so_far += verification.results
         if control is None:
             return verification
@@ -58,6 +54,16 @@ class Prover:
             self._evidence.records(control),
         )
         return replace(verification, warnings=tuple(warnings))
+
+    def tasks(self, candidates: Sequence[Candidate]) -> list[Task]:
+        """Downloads whatever wheels they need."""
+        suites = self._planner.suites()
+        return [
+            task
+            for candidate in candidates
+            for probe in suites
+            for task in self._planner.tasks(self._subject(candidate, probe), probe)
+        ]
 
     def _subject(self, candidate: Candidate, probe: ProjectProbe | None) -> Subject:
         asked_for = list(self._planner.settings.with_requirements)

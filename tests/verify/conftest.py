@@ -11,5 +11,11 @@ ALL_FAMILIES = {
 
 
 @pytest.fixture
-def stack(tmp_path):
-    return FakeStack(tmp_path).script(ALL_FAMILIES)
+def stack(tmp_path, tmp_path_factory):
+    stack = FakeStack(tmp_path).script(ALL_FAMILIES)
+    # Otherwise each test's worker would compile the standard library again.
+    bytecode = tmp_path_factory.getbasetemp() / "bytecode"
+    bytecode.mkdir(exist_ok=True)
+    stack.cache.mkdir()
+    (stack.cache / "bytecode").symlink_to(bytecode)
+    return stack

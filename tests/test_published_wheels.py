@@ -1,0 +1,134 @@
+"""The whole product with the published wheels, installed as a user would install it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from pinsync.evidence.lookup import read_records, standing
+from pinsync.verify.machine import find_gpus
+
+pytestmark = pytest.mark.wheels
+
+CHECKOUT = Path(__file__).parents[1]
+GOOD = "4.6.2,0.6.4"
+
+
+def run(*words, **options):
+    return subprocess.run([*map(str, words)], capture_output=True, text=True, **options)
+
+
+def must(*words, **options):
+    done = run(*words, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The checkout as it is now, committed to a repository of its own."""
+    copy = tmp_path_factory.mktemp("source")
+    listed = must("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT)
+    for name in listed.splitlines():
+        if (CHECKOUT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, copy / name)
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    for words in (["init"], ["add", "."], [*identity, "commit", "-m", "Source"]):
+        must("git", *words, cwd=copy)
+    return copy
+
+
+def install(requirement, folder):
+    must(find_uv_bin(), "venv", "--python", sys.executable, folder)
+    must(find_uv_bin(), "pip", "install", "--python", folder, requirement)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def from_wheel(repository, tmp_path_factory):
+    dist = tmp_path_factory.mktemp("dist")
+    # By way of the sdist, so that what it leaves out is missed.
+    must(find_uv_bin(), "build", "--out-dir", dist, repository)
+    return install(next(dist.glob("*.whl")), dist / "venv")
+
+
+@pytest.fixture(scope="module")
+def from_git(repository, tmp_path_factory):
+    return install(f"git+{repository.as_uri()}", tmp_path_factory.mktemp("git") / "venv")
+
+
+def pinsync(venv, folder, *words, gpu=False):
+    """The user's cache is used, so that the wheels are downloaded once."""
+    pytest.importorskip("torch")
+    variables = os.environ | ({} if gpu else {"CUDA_VISIBLE_DEVICES": ""})
+    options = ("--python", sys.executable, "--fresh", "--format", "json")
+    done = run(venv / "bin" / "pinsync", *words, *options, cwd=folder, env=variables)
+    assert done.stdout, done.stderr
+    document = json.loads(done.stdout)
+    return done.returncode, {f"{r['probe']}/{r['case']}": r for r in document["results"]}, document
+
+
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+def test_a_plain_install_is_small_and_rejects_the_example(source, request, tmp_path):
+    venv = request.getfixturevalue(source)
+    installed = {path.name.lower() for path in venv.glob("lib/*/site-packages/*")}
+    assert not {"kernels", "constraints"} & installed
+    assert not [name for name in installed if name.startswith(("torch", "nvidia", "cuda"))]
+
+    example = shutil.copytree(CHECKOUT / "examples" / "broken-pair", tmp_path / "example")
+    code, results, document = pinsync(venv, example, "check", "--verify", "--probe", "canary")
+    assert code == 1
+    assert "known-bad-pair" in {finding["rule"] for finding in document["findings"]}
+    assert "TYPE_UNSTABLE_JOIN" in results["canary/mixed-guard"]["error"]
+    assert results["canary/plain-guard"]["verdict"] == "compiled"
+
+
+def test_the_compiler_rejects_real_kernels_with_the_bad_pair(from_wheel, tmp_path):
+    cases = ("fa4/split-kv", "bundled/attention-split-kv", "bundled/attention-relative-bias")
+    probes = [f"--probe={case}" for case in (*cases, "fa4/plain")]
+    words = ("verify", "--pair", "4.6.0,0.6.3", "--target", "sm_100", *probes)
+    code, results, _ = pinsync(from_wheel, tmp_path, *words)
+    assert code == 1
+    for case in cases:
+        assert (results[case]["verdict"], results[case]["stage"]) == ("failed", "compile")
+        assert "TYPE_UNSTABLE_JOIN" in results[case]["error"]
+    assert "n_block_first" in results["fa4/split-kv"]["error"]
+    assert results["fa4/plain"]["verdict"] == "compiled"
+
+
+def test_the_good_pair_compiles(from_wheel, tmp_path):
+    # FA4 is held still, so that its next release cannot break this test.
+    words = ("verify", "--pair", GOOD, "--target", "sm_100", "--with", "flash-attn-4==4.0.0b43")
+    code, results, _ = pinsync(from_wheel, tmp_path, *words)
+    assert code == 0, [r["error"] for r in results.values() if r["error"]]
+    assert results["fa4/split-kv"]["figures"]["registers"] > 0
+    assert standing(read_records(tmp_path / "constraints" / "evidence.json")) == "compiled"
+
+
+def test_a_project_s_own_probes_compile_and_go_stale(from_wheel, tmp_path):
+    example = shutil.copytree(CHECKOUT / "examples" / "own-probe", tmp_path / "example")
+    code, results, _ = pinsync(from_wheel, example, "verify", "--target=sm_103", "--probe=scale*")
+    assert code == 0
+    assert [result["verdict"] for result in results.values()] == ["compiled", "compiled"]
+
+    check = (from_wheel / "bin" / "pinsync", "check", "--target=sm_103", "--require=compiled")
+    assert run(*check, cwd=example).returncode == 0
+    with (example / "scale.py").open("a") as source:
+        source.write("# changed\n")
+    assert run(*check, cwd=example).returncode == 1
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif("not find_gpus()", reason="there is no GPU")
+def test_the_good_pair_runs(from_wheel, tmp_path):
+    target = next(iter(find_gpus()))
+    words = ("verify", "--pair", GOOD, "--target", target, "--probe=bundled", "--probe=fa4/plain")
+    code, results, _ = pinsync(from_wheel, tmp_path, *words, gpu=True)
+    assert code == 0
+    assert {result["verdict"] for result in results.values()} == {"ran"}
