@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
 
 from pinsync.cli import options
 from pinsync.cli.proving import open_prover
@@ -9,7 +10,7 @@ from pinsync.installs import root_install
 from pinsync.pair import Pair
 from pinsync.project import Project, load_project
 from pinsync.report.results import render
-from pinsync.verify.results import Verification
+from pinsync.verify.results import Result, Verification
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,21 +24,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     project = load_project(arguments, need_manifests=not arguments.pairs, everything=True)
-    verification = verify_project(arguments, project, list(dict.fromkeys(arguments.pairs)))
+    verification = verify_project(arguments, project, arguments.pairs)
     sys.stdout.write(render(verification, arguments.format))
     return verification.exit_code
 
 
 def verify_project(
-    arguments: Namespace, project: Project, pairs: list[Pair] | None = None
+    arguments: Namespace,
+    project: Project,
+    pairs: Sequence[Pair] = (),
+    *,
+    excused: Callable[[Result], bool] | None = None,
 ) -> Verification:
     """Proves `pairs`, else what the project would install. Load it with `everything`."""
     with open_prover(arguments, project) as prover:
-        resolver = prover.resolver
+        resolver, control = prover.resolver, None
         if pairs:
-            candidates = [resolver.candidate(pair) for pair in pairs]
+            candidates = [resolver.candidate(pair) for pair in dict.fromkeys(pairs)]
             install = root_install(project)
-            return prover.prove(candidates, control=(install and install.pair) or pairs[0])
-        if project.settings.policy == "range":
-            return prover.prove(resolver.range_candidates())
-        return prover.prove([resolver.candidate(resolver.installed_pair())])
+            control = (install and install.pair) or pairs[0]
+        elif project.settings.policy == "range":
+            candidates = resolver.range_candidates()
+        else:
+            candidates = [resolver.candidate(resolver.installed_pair())]
+        return prover.prove(candidates, control=control, excused=excused)
