@@ -55,13 +55,16 @@ class Run(NamedTuple):
         return ["--pair", self.pair.argument, "--cuda", self.cuda, *pin]
 
     def is_among(self, records: Sequence[Record]) -> bool:
-        """Whether every target has a verdict, and not just the start of an interrupted run."""
+        """Whether every target has a verdict, and not just the start of an interrupted run.
+
+        A gap that is a "probe/case" was never tried; one that is a family was, and had no pass.
+        """
         settled = {
             record.conditions.target
             for record in records
             if record.conditions.cuda == self.cuda
             and (record.conditions.versions.get(TVM_FFI) == THEIR_TVM_FFI) == bool(self.tvm_ffi)
-            and (record.failures or not record.gaps)
+            and (record.failures or not any("/" in gap for gap in record.gaps))
         }
         return settled.issuperset(TARGETS)
 
@@ -89,8 +92,12 @@ def metadata_text(catalog: Catalog) -> str:
         blocks.append(f'    "{name}": {{\n' + ",\n".join(lines) + "\n    }")
         if versions := [str(release.version) for release in releases if release.yanked]:
             yanked[name] = versions
-    body = ",\n".join(blocks)
-    return f'{{\n  "format": 1,\n  "releases": {{\n{body}\n  }},\n  "yanked": {json.dumps(yanked)}\n}}\n'
+    members = (
+        '  "format": 1',
+        '  "releases": {\n' + ",\n".join(blocks) + "\n  }",
+        f'  "yanked": {json.dumps(yanked)}',
+    )
+    return "{\n" + ",\n".join(members) + "\n}\n"
 
 
 def _is_followed(requirement: str) -> bool:

@@ -84,7 +84,7 @@ def _as_json(
     document = {
         "folder": str(folder),
         "python": platform.python,
-        "platform": platform.tags[0].platform,
+        "platform": platform.machine,
         "candidates": [{"packages": each.pair.packages, "cuda": each.cuda} for each in candidates],
         "wheels": [file.name for file in files],
     }
@@ -98,7 +98,7 @@ def _as_text(
     quoted, first = shlex.quote(str(folder)), candidates[0]
     lines = [
         f"Exported {counted(len(files), 'wheel')} ({megabytes:,.0f} MB) to {folder},"
-        f" for Python {platform.python} on {platform.tags[0].platform}:",
+        f" for Python {platform.python} on {platform.machine}:",
         *dict.fromkeys(f"  {each.pair} ({each.cuda})" for each in candidates),
         "On the other host:",
         f"  pip install --no-index --find-links {quoted} pinsync",

@@ -17,7 +17,7 @@ from pinsync.resolve.background import Background, Once
 from pinsync.resolve.downloads import obtain
 from pinsync.resolve.index import Index, admits_python
 from pinsync.resolve.metadata import Metadata, metadata_key, read_metadata
-from pinsync.resolve.model import Need, Platform, Release, Wheel
+from pinsync.resolve.model import Need, Platform, Problem, Release, Wheel
 from pinsync.resolve.sources import Sources
 from pinsync.resolve.store import Store
 
@@ -82,7 +82,7 @@ class Catalog:
         if name == PYTHON:
             return []
         releases = self.releases(name)
-        for specifier in specifiers:
+        for specifier in filter(None, specifiers):
             admitted = specifier.filter(releases, prereleases=True, key=lambda r: r.version)
             releases = list(admitted)
         releases = [release for release in releases if self._is_usable(release, to_install)]
@@ -92,6 +92,14 @@ class Catalog:
         if any(specifier.prereleases for specifier in specifiers):
             return releases
         return [release for release in releases if not release.version.is_prerelease] or releases
+
+    def best_first(self, needs: Sequence[Need], problem: Problem) -> list[Release]:
+        """The releases that meet all these needs on one package, in the order to try them."""
+        name, specifiers = needs[0].name, [need.specifier for need in needs]
+        releases = self.matching(name, specifiers, to_install=not problem.is_survey)
+        if (preferred := problem.preferred.get(name)) is not None:
+            releases.sort(key=lambda release: release.version != preferred)
+        return releases
 
     def needs(self, release: Release, extra: str = "") -> list[Need]:
         """What a release needs, or what one of its extras adds to that."""

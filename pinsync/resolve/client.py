@@ -2,7 +2,7 @@
 
 import ssl
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -55,14 +55,7 @@ class Client:
         self._connection = connection
         self._stopping = stopping
         self._trusted = [host.rpartition("://")[2].rstrip("/") for host in connection.trusted_hosts]
-        self._session = PyPIClient(
-            trusted_hosts=self._trusted,
-            verify=_tls_context(connection),
-            proxy=connection.proxy,
-            timeout=connection.timeout,
-            follow_redirects=True,
-            headers={"User-Agent": f"pinsync/{__version__}"},
-        )
+        self._session = _session(connection, self._trusted)
         self._sizes: list[int] = []
 
     @property
@@ -84,7 +77,7 @@ class Client:
         for attempt in range(tries):
             try:
                 return self._try(url, read, headers)
-            except (BrokenAnswer, httpx2.RequestError) as error:
+            except (BrokenAnswer, httpx2.RequestError, httpx2.InvalidURL) as error:
                 reason = str(error) or type(error).__name__
                 pause = max(FIRST_PAUSE * 2**attempt, getattr(error, "pause", 0))
             if attempt + 1 == tries or self._stopping.wait(min(pause, LONGEST_PAUSE)):
@@ -139,6 +132,25 @@ class Client:
 def _origin(url: str) -> tuple[str, str | None, int | None]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port
+
+
+def _session(connection: Connection, trusted: Sequence[str]) -> PyPIClient:
+    proxy = connection.proxy
+    try:
+        return PyPIClient(
+            trusted_hosts=trusted,
+            verify=_tls_context(connection),
+            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
+            timeout=connection.timeout,
+            follow_redirects=True,
+            headers={"User-Agent": f"pinsync/{__version__}"},
+        )
+    except (ValueError, ImportError, httpx2.InvalidURL):
+        # The library's own message quotes the address, which may hold a password.
+        raise InputError(
+            "a proxy or trusted host, in pip's or uv's settings or the environment, cannot be used;"
+            " a proxy must be an http or https URL"
+        ) from None
 
 
 def _tls_context(connection: Connection) -> ssl.SSLContext:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,9 @@ def obtain(wheel: Wheel, store: Store, client: Callable[[], "Client"]) -> Path:
     # Only a checked file ever gets this name, so it need not be hashed again.
     if not path.exists():
         _download(wheel, path, store, client())
+    # `pinsync cache prune` goes by this time. A cache that is read-only is still of use.
+    with suppress(OSError):
+        os.utime(path.parent)
     return path
 
 

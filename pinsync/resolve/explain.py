@@ -51,8 +51,7 @@ def _clashing(
     """The needs on one package that take part in the clash, and those that nothing meets."""
 
     def impossible(*together: Need) -> bool:
-        specifiers = [need.specifier for need in together]
-        return not catalog.matching(together[0].name, specifiers, to_install=not problem.is_survey)
+        return not catalog.best_first(together, problem)
 
     if unmet := [need for need in needs if impossible(need)]:
         return unmet, unmet

@@ -85,15 +85,17 @@ def _pip_paths() -> list[Path]:
 
 
 def _pip_files() -> dict[str, str]:
-    parser = configparser.RawConfigParser()
+    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
     for path in _pip_paths():
+        parser = configparser.RawConfigParser()
         try:
             parser.read(path, encoding="utf-8-sig")
         except (configparser.Error, UnicodeDecodeError):
             # The parser's own message quotes the line, which may hold a password.
             raise InputError("pip's settings cannot be parsed", str(path)) from None
-    sections = [parser[name] for name in ("global", "install") if name in parser]
-    return {_pip_key(key): value for section in sections for key, value in section.items() if value}
+        for name in sections.keys() & parser.sections():
+            sections[name] |= {_pip_key(key): value for key, value in parser.items(name)}
+    return {key: value for section in sections.values() for key, value in section.items() if value}
 
 
 def _pip_layer(values: Mapping[str, str]) -> Layer:
@@ -128,6 +130,7 @@ def _uv_variables() -> Layer:
         offline=_flag(os.getenv("UV_OFFLINE")),
         exclude_newer=os.getenv("UV_EXCLUDE_NEWER") or None,
         trusted_hosts=tuple(os.getenv("UV_INSECURE_HOST", "").split()),
+        client_cert=os.getenv("SSL_CLIENT_CERT") or None,
         timeout=os.getenv("UV_HTTP_TIMEOUT") or None,
         retries=os.getenv("UV_HTTP_RETRIES") or None,
     )
@@ -187,6 +190,6 @@ def _uv_table(table: Mapping[str, Any], base: Path) -> Layer:
         no_index=table.get("no-index"),
         merge_indexes=strategy.startswith("unsafe") if strategy else None,
         offline=table.get("offline"),
-        exclude_newer=str(newest) if newest else None,
+        exclude_newer=None if newest is None else str(newest).lower(),
         trusted_hosts=tuple(table.get("allow-insecure-host", ())),
     )

@@ -1,6 +1,6 @@
 """What goes into the resolver, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,12 @@ class Platform:
     @property
     def python(self) -> str:
         return self.markers["python_version"]
+
+    @property
+    def machine(self) -> str:
+        """The newest portable tag, such as manylinux_2_28_x86_64."""
+        names = (tag.platform for tag in self.tags if not tag.platform.startswith("linux_"))
+        return next(names)
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,13 @@ class Problem:
     first: Sequence[str] = ()
     # A survey installs nothing, so a dependency that cannot be read is named and passed over.
     is_survey: bool = False
+
+    def overridden(self, needs: Iterable[Need]) -> list[Need]:
+        return [
+            each
+            for need in needs
+            for each in [other for other in self.overrides if other.name == need.name] or [need]
+        ]
 
 
 @dataclass(frozen=True)

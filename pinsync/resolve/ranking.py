@@ -1,14 +1,13 @@
 """The pairs that a repository could move to, in the policy's order, and why each loses."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.errors import InputError, ResolutionError
+from pinsync.errors import ResolutionError
 from pinsync.installs import MEMBERS, root_install
 from pinsync.knowledge import KnownBad
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
@@ -20,7 +19,7 @@ from pinsync.resolve.explain import Conflict, sentences, why_absent
 from pinsync.resolve.model import Need
 from pinsync.resolve.pairs import admitted_pairs
 from pinsync.resolve.resolver import Resolver
-from pinsync.rules.choice import _is_proven
+from pinsync.rules.choice import is_proven
 from pinsync.rules.offline import Outlook
 from pinsync.rules.proof import prove
 from pinsync.rules.survey import Survey
@@ -129,19 +128,17 @@ class _Judge:
         return [need for need in self._resolver.demands.on(name) if not is_exact(need.specifier)]
 
     def options(self, pairs: set[Pair]) -> list[Option]:
-        proven = {pair for pair in pairs if _is_proven(self._survey, pair)}
+        proven = {pair for pair in pairs if is_proven(self._survey, pair)}
         keep = self.current if self.is_exact else None
         ranked = rank(pairs, dsl=self.current.dsl, keep=keep, proven=proven, latest=self._latest)
+        for pair in ranked:
+            self._resolver.survey.expect(pair)
         return [self._judge(Option(pair, is_proven=pair in proven)) for pair in ranked]
 
     def _current(self) -> Pair:
         asked = [self._newest_asked_for(name) for name in MEMBERS]
         try:
             return self._resolver.installed_pair()
-        except InputError:
-            raise InputError(
-                f"the repository installs neither {DSL} nor {QUACK}, so there is no pair to move"
-            ) from None
         except ResolutionError:
             return Pair(*asked)
 
@@ -183,6 +180,9 @@ class _Judge:
             if refusing := [need for need in ranges if version not in need.specifier]:
                 raise Conflict("; ".join(sentences([*refusing, exactly(name, version)])))
         solution = self._resolver.survey.solve(pair)
+        # An override may keep such a pair where both pins say so, but never leads to one.
+        if (unmet := self._unmet(pair)) and not (self.is_exact and pair == self.current):
+            raise Conflict("; ".join([*sentences(unmet), "only an override lets it install"]))
         self.unread.update(solution.unread)
         return {name: str(version) for name, version in solution.versions.items()}
 
@@ -197,17 +197,20 @@ class _Judge:
             if not doubt:
                 yield "on record, " + describe_failure(case, record.conditions.target, result.error)
 
-    def _moves(self, pair: Pair) -> Sequence[str]:
+    def _moves(self, pair: Pair) -> list[str]:
         """Why this QuACK cannot be had without moving the DSL's pin."""
-        catalog = self._resolver.catalog
         pins = [need for need in self._resolver.demands.on(DSL) if is_exact(need.specifier)]
-        with suppress(IndexError):
-            this = [SpecifierSet(f"=={pair.quack}")]
-            needs = catalog.needs(catalog.matching(QUACK, this, to_install=False)[0])
-            unmet = [n for n in needs if n.name == DSL and self.current.dsl not in n.specifier]
-            if unmet and pair.dsl != self.current.dsl:
-                return ["; ".join(sentences([*unmet, pins[0]])) + ", which would move"]
+        unmet = self._unmet(Pair(self.current.dsl, pair.quack))
+        if pins and unmet and pair.dsl != self.current.dsl:
+            return ["; ".join(sentences([*unmet, pins[0]])) + ", which would move"]
         return []
+
+    def _unmet(self, pair: Pair) -> list[Need]:
+        """What this QuACK needs of the DSL, and this DSL is not."""
+        catalog = self._resolver.catalog
+        quacks = catalog.matching(QUACK, [SpecifierSet(f"=={pair.quack}")], to_install=False)
+        needs = (need for quack in quacks[:1] for need in catalog.needs(quack))
+        return [need for need in needs if need.name == DSL and pair.dsl not in need.specifier]
 
 
 def describe_failure(case: str, target: str, error: str | None) -> str:

@@ -13,6 +13,9 @@ from pinsync.resolve.client import Client, Refusal
 from pinsync.resolve.metadata import metadata_in
 from pinsync.resolve.model import Release, Wheel
 
+# Enough for a small wheel's directory and metadata; a larger one takes a second request anyway.
+_TAIL_BYTES = 16 * 1024
+
 
 class _RangeFetcher(RemoteFetcher):  # type: ignore[misc]
     """Sends remotezip's requests through our client, for its credentials and retries."""
@@ -42,7 +45,7 @@ def fetch_metadata(release: Release, wheel: Wheel, client: Client) -> bytes | No
         if b"Metadata-Version:" in content:
             return content
     try:
-        with RemoteZip(wheel.url, session=client, fetcher=_RangeFetcher) as archive:
+        with RemoteZip(wheel.url, _TAIL_BYTES, session=client, fetcher=_RangeFetcher) as archive:
             return metadata_in(archive, wheel)
     except (Refusal, RemoteZipError, zipfile.BadZipFile, zlib.error):
         return None

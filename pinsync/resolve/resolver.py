@@ -1,6 +1,5 @@
 """From a repository and its indexes to the wheels that try a pair."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,16 +20,16 @@ from pinsync.report.text import counted, printable
 from pinsync.resolve.catalog import Catalog, exact_version
 from pinsync.resolve.demands import Demands, any_release, exactly, is_pair_wheel, parse_needs
 from pinsync.resolve.explain import Conflict
-from pinsync.resolve.installer_settings import Layer, installer_layers
 from pinsync.resolve.model import Candidate, Need, Platform, Problem, Release, Solution, Wheel
 from pinsync.resolve.pairs import admitted_pairs
 from pinsync.resolve.solver import is_dsl_wheel, is_kernel_package, solve
-from pinsync.resolve.sources import Sources, combine, require_local_sources
+from pinsync.resolve.sources import configured_sources
 from pinsync.resolve.survey import Survey
-from pinsync.resolve.urls import as_url
 
 TORCH = "torch"
 TRITON = "triton"
+
+_BY_HAND = "`pinsync verify --pair DSL,QUACK` tries a pair of your choice"
 
 
 @contextmanager
@@ -44,7 +43,7 @@ def open_resolver(
         added=parse_needs(project.settings.with_requirements, "--with", platform),
         skipped=frozenset(provided).union(install.exclusions if install else ()),
     ).with_declarations(install.declarations if install else (), platform)
-    sources = _sources(arguments, project, install)
+    sources = configured_sources(arguments, project, install.indexes if install else ())
     with closing(Catalog(sources, platform, cache_root(arguments.cache_dir))) as catalog:
         yield Resolver(catalog, demands, frozenset(provided))
 
@@ -59,32 +58,6 @@ def _top_install(project: Project) -> Install | None:
         if declarations := tuple(graph.reach(file.path, [MAIN])):
             return Install(file.path, MAIN, declarations, DEFAULT_CUDA, indexes=file.indexes)
     return None
-
-
-def _sources(arguments: Namespace, project: Project, install: Install | None) -> Sources:
-    settings = project.settings
-    typed = _layer(arguments.index_url, arguments.extra_index_url, arguments.find_links, Path.cwd())
-    typed = replace(typed, offline=arguments.offline or None, exclude_newer=arguments.exclude_newer)
-    ours = _layer(settings.index_url, settings.extra_index_urls, settings.find_links, project.root)
-    require_local_sources(typed)
-    require_local_sources(ours)
-    layers = [typed, ours, *installer_layers(project.root)]
-    named = install.indexes if install else ()
-    if named and not arguments.manifest_indexes:
-        return replace(combine(layers), unused_index=str(named[0].location))
-    for index in named:
-        url = as_url(os.path.expandvars(index.url), (project.root / index.location.path).parent)
-        is_links = index.kind == "find-links"
-        layers.append(Layer(find_links=(url,)) if is_links else Layer(extra_indexes=(url,)))
-    return combine(layers)
-
-
-def _layer(index: str | None, extras: Iterable[str], links: Iterable[str], base: Path) -> Layer:
-    return Layer(
-        index=as_url(index, base) if index else None,
-        extra_indexes=tuple(as_url(url, base) for url in extras),
-        find_links=tuple(as_url(url, base) for url in links),
-    )
 
 
 class Resolver:
@@ -102,9 +75,7 @@ class Resolver:
             return Pair(pinned[0], pinned[1])
         versions = self._installed().versions
         if DSL not in versions and QUACK not in versions:
-            raise InputError(
-                f"the repository installs neither {DSL} nor {QUACK}; name a pair with --pair"
-            )
+            raise InputError(f"the repository installs neither {DSL} nor {QUACK}; {_BY_HAND}")
         if DSL not in versions or QUACK not in versions:
             versions = self._completed(versions)
         return Pair(versions[DSL], versions[QUACK])
@@ -208,8 +179,7 @@ class Resolver:
         limits = self.demands.on(name)
         if from_url := next((need for need in limits if need.is_url), None):
             raise InputError(
-                f"{from_url.origin}: {name} comes from a URL, so its version is unknown;"
-                " name a pair with --pair"
+                f"{from_url.origin}: {name} comes from a URL, so its version is unknown; {_BY_HAND}"
             )
         pins = {version for need in limits if (version := exact_version(need.specifier))}
         agreed = [pin for pin in pins if all(pin in need.specifier for need in limits)]

@@ -1,9 +1,8 @@
 """Solving a problem with resolvelib."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from packaging.specifiers import SpecifierSet
@@ -20,12 +19,12 @@ from pinsync.pair import DSL, FA4, QUACK, TVM_FFI
 from pinsync.resolve.catalog import PYTHON, Catalog, is_exact
 from pinsync.resolve.explain import Conflict, explain, trail, why_absent
 from pinsync.resolve.model import Need, Problem, Release, Solution
+from pinsync.resolve.scout import Scout
 
 # A package's name, and one of its extras or "".
 Key: TypeAlias = tuple[str, str]
 
 _MOST_ROUNDS = 5000
-_MOST_LOOKAHEAD = 12
 
 
 def is_dsl_wheel(name: str) -> bool:
@@ -61,11 +60,12 @@ def solve(problem: Problem, catalog: Catalog) -> Solution:
         causes = dead_ends.first or [cause.requirement.need for cause in failure.causes]
         raise explain(causes, provider.asked_by, problem, catalog) from None
     except ResolutionTooDeep:
+        ((name, _),) = provider.scout.tries.most_common(1)
         raise ResolutionError(
-            f"gave up after {_MOST_ROUNDS} tries; narrow the range of {provider.most_tried()}"
+            f"gave up after {_MOST_ROUNDS} tries; narrow the range of {name}"
         ) from None
     finally:
-        provider.is_finished = True
+        provider.scout.is_recalled = True
     return provider.solution(list(result.mapping.values()))
 
 
@@ -93,33 +93,21 @@ class _DeadEnds(BaseReporter[_Edge, _Node, Key]):
                 solve(part, self._catalog)
 
 
-def _by_name(needs: Iterable[Need]) -> dict[str, list[Need]]:
-    grouped = defaultdict(list)
-    for need in needs:
-        grouped[need.name].append(need)
-    return dict(grouped)
-
-
 class _Provider(AbstractProvider[_Edge, _Node, Key]):
     def __init__(self, problem: Problem, catalog: Catalog) -> None:
         self._problem = problem
         self._catalog = catalog
-        self._constraints = _by_name(problem.constraints)
-        self._overrides = _by_name(problem.overrides)
-        self._roots = self._overridden(problem.needs)
-        self._root_limits = _by_name(self._roots)
+        self._roots = self._problem.overridden(problem.needs)
         self._order = {name: place for place, name in enumerate(dict.fromkeys(problem.first))}
         self._edges: dict[_Node, list[_Edge]] = {}
         self._needs: dict[_Node, list[Need]] = {}
         self._unread: dict[Release | str, dict[str, str]] = defaultdict(dict)
         self._passed_over = set(problem.skipped)
-        self._scouted: set[tuple[str, str, frozenset[str]]] = set()
-        self._tries: Counter[str] = Counter()
         self._latest_matches: dict[str, list[Release]] = {}
         self._exact: set[str] = set()
         # The first need on each package, which leads back to a line of the repository.
         self.asked_by: dict[str, Need] = {}
-        self.is_finished = False
+        self.scout = Scout(problem, catalog)
 
     def roots(self) -> list[_Edge]:
         edges = self._edges_for(self._roots)
@@ -149,9 +137,6 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
             constraints=[*self._problem.constraints, *others],
             skipped=frozenset(self._passed_over),
         )
-
-    def most_tried(self) -> str:
-        return self._tries.most_common(1)[0][0]
 
     def identify(self, requirement_or_candidate: _Edge | _Node) -> Key:
         return requirement_or_candidate.key
@@ -190,7 +175,10 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
         if any(edge.is_exact for edge in edges):
             self._exact.add(name)
         refused = {node.release.version for node in incompatibilities[identifier]}
-        releases = self._matching(name, [edge.need for edge in edges])
+        limits = [need for need in self._problem.constraints if need.name == name]
+        releases = self._catalog.best_first(
+            [*(edge.need for edge in edges), *limits], self._problem
+        )
         self._latest_matches[name] = releases
         return [_Node(r, identifier) for r in releases if not refused or r.version not in refused]
 
@@ -207,7 +195,7 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
         if candidate not in self._edges:
             release, (name, extra) = candidate
             if not extra:
-                self._look_ahead(release)
+                self.scout.look_past(release, self._latest_matches[name])
             self._needs[candidate] = self._needs_of(release, extra)
             edges = self._edges_for(self._needs[candidate])
             if extra:
@@ -215,14 +203,6 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
                 edges.insert(0, _Edge(itself, ""))
             self._edges[candidate] = edges
         return self._edges[candidate]
-
-    def _matching(self, name: str, needs: Iterable[Need]) -> list[Release]:
-        """Best first."""
-        specifiers = [need.specifier for need in (*needs, *self._constraints.get(name, ()))]
-        releases = self._catalog.matching(name, specifiers, to_install=not self._problem.is_survey)
-        if (preferred := self._problem.preferred.get(name)) is not None:
-            releases.sort(key=lambda release: release.version != preferred)
-        return releases
 
     def _needs_of(self, release: Release, extra: str) -> list[Need]:
         try:
@@ -234,16 +214,13 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
             return []
         if release.name in self._problem.shallow:
             return [need for need in needs if need.name == PYTHON]
-        return self._overridden(needs)
-
-    def _overridden(self, needs: Iterable[Need]) -> list[Need]:
-        return [each for need in needs for each in self._overrides.get(need.name, (need,))]
+        return self._problem.overridden(needs)
 
     def _edges_for(self, needs: Iterable[Need]) -> list[_Edge]:
         needs = [need for need in needs if need.name not in self._passed_over]
         for need in needs:
             self.asked_by.setdefault(need.name, need)
-            self._scout(need)
+            self.scout.follow(need)
         readable = filter(self._can_be_read, needs)
         return [_Edge(need, extra) for need in readable for extra in ("", *sorted(need.extras))]
 
@@ -270,36 +247,8 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
         releases = self._catalog.releases(need.name)
         sources = (release.version for release in releases if release.wheel is None)
         could_be_built = any(need.specifier.filter(sources, prereleases=True))
+        is_offline = self._catalog.sources.offline
         # Otherwise it is a dead end, and another release of what needs it may do.
-        if isinstance(need.origin, str) or could_be_built or not releases or self._is_offline:
+        if isinstance(need.origin, str) or could_be_built or not releases or is_offline:
             return why_absent(need, self._catalog)
         return None
-
-    @property
-    def _is_offline(self) -> bool:
-        return self._catalog.sources.offline
-
-    def _scout(self, need: Need) -> None:
-        """Fetch, in the background, the tree below the release that will probably be chosen."""
-        key = need.name, str(need.specifier), need.extras
-        if key not in self._scouted and need.name not in self._passed_over and not need.is_url:
-            self._scouted.add(key)
-            self._catalog.background.start(partial(self._explore, need))
-
-    def _explore(self, need: Need) -> None:
-        if self.is_finished:
-            return
-        releases = self._matching(need.name, [need, *self._root_limits.get(need.name, ())])
-        if releases and need.name not in self._problem.shallow:
-            for extra in ("", *need.extras):
-                for below in self._overridden(self._catalog.needs(releases[0], extra)):
-                    self._scout(below)
-
-    def _look_ahead(self, release: Release) -> None:
-        """One refusal tends to be followed by more, so fetch ever more of the next in line."""
-        self._tries[release.name] += 1
-        tries, line = self._tries[release.name], self._latest_matches[release.name]
-        if tries > 1 and release in line:
-            start = line.index(release) + 1
-            for later in line[start : start + min(2 * tries, _MOST_LOOKAHEAD)]:
-                self._catalog.background.start(partial(self._catalog.metadata, later))

@@ -1,14 +1,19 @@
 """Where wheels come from: the command line, our settings, and pip's and uv's, laid together."""
 
+import os
 import re
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
 from pinsync.errors import InputError
-from pinsync.resolve.installer_settings import Layer
-from pinsync.resolve.urls import local_path, shown, without_credentials
+from pinsync.manifests.model import Index
+from pinsync.project import Project
+from pinsync.resolve.installer_settings import Layer, installer_layers
+from pinsync.resolve.urls import as_url, local_path, shown, without_credentials
 
 T = TypeVar("T")
 
@@ -52,7 +57,33 @@ class Sources:
     unused_index: str | None = None
 
 
-def combine(layers: Sequence[Layer]) -> Sources:
+def configured_sources(arguments: Namespace, project: Project, named: Sequence[Index]) -> Sources:
+    """`named` are the indexes in manifests, which are used only on request."""
+    settings = project.settings
+    typed = _layer(arguments.index_url, arguments.extra_index_url, arguments.find_links, Path.cwd())
+    typed = replace(typed, offline=arguments.offline or None, exclude_newer=arguments.exclude_newer)
+    ours = _layer(settings.index_url, settings.extra_index_urls, settings.find_links, project.root)
+    _require_local_sources(typed)
+    _require_local_sources(ours)
+    layers = [typed, ours, *installer_layers(project.root)]
+    if named and not arguments.manifest_indexes:
+        return replace(_combine(layers), unused_index=str(named[0].location))
+    for index in named:
+        url = as_url(os.path.expandvars(index.url), (project.root / index.location.path).parent)
+        is_links = index.kind == "find-links"
+        layers.append(Layer(find_links=(url,)) if is_links else Layer(extra_indexes=(url,)))
+    return _combine(layers)
+
+
+def _layer(index: str | None, extras: Iterable[str], links: Iterable[str], base: Path) -> Layer:
+    return Layer(
+        index=as_url(index, base) if index else None,
+        extra_indexes=tuple(as_url(url, base) for url in extras),
+        find_links=tuple(as_url(url, base) for url in links),
+    )
+
+
+def _combine(layers: Sequence[Layer]) -> Sources:
     """Lists add up. For a single value, the first layer that gives one wins."""
     links = [url for layer in layers for url in layer.find_links]
     firsts = [url for layer in layers for url in layer.first_indexes]
@@ -73,11 +104,11 @@ def combine(layers: Sequence[Layer]) -> Sources:
         tuple(dict.fromkeys(places)),
         _connection(layers, (*links, *firsts, *indexes)),
         offline=bool(_first(layer.offline for layer in layers)),
-        exclude_newer=parse_cutoff(newest) if newest else None,
+        exclude_newer=parse_cutoff(newest) if newest and newest != "false" else None,
     )
 
 
-def require_local_sources(layer: Layer) -> None:
+def _require_local_sources(layer: Layer) -> None:
     """A mistyped folder would otherwise be passed over, and other wheels proven instead."""
     for url in (layer.index or "", *layer.extra_indexes, *layer.find_links):
         if url.startswith("file:") and not local_path(url).exists():
@@ -100,7 +131,7 @@ def _connection(layers: Sequence[Layer], urls: tuple[str, ...]) -> Connection:
     return Connection(
         urls,
         trusted_hosts=tuple(host for layer in layers for host in layer.trusted_hosts),
-        cert=_first(layer.cert for layer in layers),
+        cert=_first(layer.cert for layer in layers) or os.getenv("REQUESTS_CA_BUNDLE"),
         client_cert=_first(layer.client_cert for layer in layers),
         proxy=_first(layer.proxy for layer in layers),
         timeout=seconds,

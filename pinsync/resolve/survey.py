@@ -8,6 +8,7 @@ from pinsync.resolve.catalog import Catalog
 from pinsync.resolve.demands import Demands, is_pair_wheel
 from pinsync.resolve.explain import Conflict
 from pinsync.resolve.model import Need, Problem, Release, Solution
+from pinsync.resolve.scout import Scout
 from pinsync.resolve.solver import solve
 
 
@@ -21,6 +22,14 @@ class Survey:
         self._known: Solution | None = None
         self._without_pair = Once(self._solve_without_pair)
         self.solve = Once(self._solve)
+
+    def expect(self, pair: Pair | None) -> None:
+        """Start fetching what `solve` will need."""
+        problem = self._demands.whole(pair)
+        scout = Scout(problem, self._catalog)
+        for need in problem.overridden(problem.needs):
+            if pair is None or is_pair_wheel(need.name):
+                scout.follow(need)
 
     def without_pair(self) -> Solution:
         """A Conflict here is one that no pair can mend."""

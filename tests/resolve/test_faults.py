@@ -98,7 +98,7 @@ def test_a_full_disk_is_named(ready, monkeypatch, tmp_path):
 
     opened, wheel = ready
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(MachineError, match="the disk that holds .*cache is full"):
+    with pytest.raises(MachineError, match=r"the disk that holds .*cache is full"):
         opened.download([wheel])
     with pytest.raises(MachineError, match="is full"):
         opened.candidate(Pair.parse("4.8.0,0.6.5"))

@@ -54,7 +54,7 @@ def test_requires_python_on_the_page_spares_reading_the_wheel(on, server):
     server.add("a", "2", requires_python=">=3.99")
     assert picked(on(), "a") == "1"
     assert server.paths("a-2") == []
-    with pytest.raises(ResolutionError, match="a 2 needs Python >=3.99"):
+    with pytest.raises(ResolutionError, match=r"a 2 needs Python >=3.99"):
         picked(on(), "a==2")
 
 
@@ -63,7 +63,7 @@ def test_requires_python_in_a_folder_of_wheels(on, tmp_path):
     build_wheel(tmp_path / "links", "a", "2", requires_python=">=3.99")
     opened = on("--find-links", tmp_path / "links")
     assert picked(opened, "a") == "1"
-    with pytest.raises(ResolutionError, match="a 2 needs Python >=3.99; the target is Python 3"):
+    with pytest.raises(ResolutionError, match=r"a 2 needs Python >=3.99; the target is Python 3"):
         picked(opened, "a==2")
 
 

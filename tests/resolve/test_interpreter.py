@@ -30,7 +30,7 @@ def test_what_is_no_interpreter_is_named(tmp_path):
         inspect_interpreter(str(tmp_path / "python"))
     (tmp_path / "python").write_text("#!/bin/sh\necho broken >&2\n")
     (tmp_path / "python").chmod(0o755)
-    with pytest.raises(InputError, match="not a working Python.*broken"):
+    with pytest.raises(InputError, match=r"not a working Python.*broken"):
         inspect_interpreter(str(tmp_path / "python"))
 
 

@@ -137,7 +137,7 @@ def test_a_probe_adds_requirements_with_or_without_their_needs(on, index):
 
 @pytest.mark.parametrize("line", ["two words", "name @ https://me:secret@files.example/a b"])
 def test_a_bad_requirement_is_an_input_error(on, line):
-    with pytest.raises(InputError, match="--with: .* is not a requirement") as refusal:
+    with pytest.raises(InputError, match=r"--with: .* is not a requirement") as refusal:
         on({}, "--with", line)
     assert "secret" not in str(refusal.value)
 

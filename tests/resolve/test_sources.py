@@ -118,6 +118,18 @@ def test_a_wrong_setting_is_an_input_error(configured, settings):
     assert "s3cret" not in str(refusal.value)
 
 
+def test_a_stronger_place_can_switch_the_cutoff_off(configured):
+    assert configured(uv='exclude-newer = "2026-08-05"').exclude_newer is not None
+    assert configured(UV_EXCLUDE_NEWER="false").exclude_newer is None
+
+
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(resolver, index, monkeypatch):
+    monkeypatch.setenv("PIP_PROXY", "gopher://me:s3cret@127.0.0.1")
+    with pytest.raises(InputError, match="proxy") as refusal:
+        resolver({}, "--index-url", index.url).candidate(GOOD)
+    assert "s3cret" not in str(refusal.value)
+
+
 @pytest.mark.parametrize("age", ["7 days", "1 Week", "P7D", "168h"])
 def test_a_cutoff_may_be_an_age(age):
     assert abs(datetime.now(UTC) - parse_cutoff(age) - timedelta(days=7)) < timedelta(minutes=1)

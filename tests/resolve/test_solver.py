@@ -1,0 +1,59 @@
+"""The solver, and the survey's short cuts, against trying every combination."""
+
+from itertools import product
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from packaging.requirements import Requirement
+
+from pinsync.pair import DSL, QUACK, Pair
+from pinsync.resolve.explain import Conflict
+from tests.support.index import build_wheel
+
+NAMES = (DSL, QUACK, "a", "b", "c")
+VERSIONS = ("1", "2")
+PAIRS = [Pair.parse(",".join(versions)) for versions in product(VERSIONS, repeat=2)]
+
+requirements = st.builds(
+    str.__add__, st.sampled_from(NAMES), st.sampled_from(["", "==1", "==2", "<2", ">1"])
+)
+worlds = st.fixed_dictionaries(
+    {release: st.lists(requirements, max_size=2) for release in product(NAMES, VERSIONS)}
+)
+
+
+def is_consistent(chosen, roots, world):
+    lines = [*roots, *(line for release in chosen.items() for line in world[release])]
+    return all(r.name in chosen and chosen[r.name] in r.specifier for r in map(Requirement, lines))
+
+
+def can_be_installed(pair, roots, world):
+    choices = (zip(NAMES[2:], each, strict=True) for each in product((None, *VERSIONS), repeat=3))
+    return any(
+        is_consistent(pair.packages | {name: v for name, v in choice if v}, roots, world)
+        for choice in choices
+    )
+
+
+@settings(
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(world=worlds, roots=st.lists(st.sampled_from(["a", "b", "c", "a==1", "b==2"]), max_size=3))
+def test_a_pair_is_refused_only_if_no_combination_has_it(resolver, tmp_path_factory, world, roots):
+    folder = tmp_path_factory.mktemp("world")
+    for (name, version), requires in world.items():
+        build_wheel(folder, name, version, requires)
+    files = {"requirements.txt": "\n".join([DSL, QUACK, *roots])}
+    survey = resolver(files, "--offline", "--find-links", folder).survey
+    for pair in (None, *PAIRS):
+        try:
+            chosen = {name: str(version) for name, version in survey.solve(pair).versions.items()}
+        except Conflict as conflict:
+            assert str(conflict)
+            assert not any(can_be_installed(p, roots, world) for p in ([pair] if pair else PAIRS))
+        else:
+            assert pair is None or pair.packages.items() <= chosen.items()
+            assert is_consistent(chosen, roots, world)
