@@ -73,6 +73,12 @@ def test_a_missing_function_is_named(probe, function, error):
     assert (outcome.verdict, outcome.error) == ("inconclusive", error)
 
 
+def test_reading_values_with_no_gpu_is_explained(probe):
+    outcome = probe("def f(): double(torch.randn(1)).item()", False, "own.py:f")
+    assert outcome.verdict == "inconclusive"
+    assert outcome.error.startswith("with no GPU, tensors have no values")
+
+
 TESTS = {
     "right": ("def test(): assert double(torch.randn(3)).isfinite().all()", "compiled", "ran"),
     "wrong": (

@@ -18,6 +18,9 @@ MEMORY_BYTES = 80 << 30
 # c10::impl::device_guard_impl_registry, which starts with the CPU's entry and then CUDA's.
 DEVICE_GUARDS = "_ZN3c104impl26device_guard_impl_registryE"
 
+# What a fake tensor raises when it is asked for its values.
+NO_VALUES = (fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException)
+
 
 class _FakeMode(fake_tensor.FakeTensorMode):
     # torch works this out from `torch.cuda.is_available`, which is about to say yes.

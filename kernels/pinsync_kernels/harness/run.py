@@ -11,7 +11,7 @@ from pinsync_kernels.harness import judge
 from pinsync_kernels.harness.blame import Inconclusive, outcome_of
 from pinsync_kernels.harness.compiler import Watch, start_watch
 from pinsync_kernels.harness.messages import describe
-from pinsync_kernels.harness.no_gpu import fake_gpu
+from pinsync_kernels.harness.no_gpu import NO_VALUES, fake_gpu
 from pinsync_kernels.harness.timing import time_launch
 from pinsync_kernels.outcome import Outcome, Stage
 
@@ -38,8 +38,11 @@ def _attempt(case: Case, context: Context, watch: Watch, timing_lock: Path | Non
     if context.launches:
         return _run(case, context, watch, timing_lock)
     torch.manual_seed(0)
-    with fake_gpu(context.target):
-        case.build(context).launch()
+    try:
+        with fake_gpu(context.target):
+            case.build(context).launch()
+    except NO_VALUES as error:
+        raise Inconclusive(f"with no GPU, tensors have no values: {describe(error)}") from error
     _require_machine_code(watch, context)
     return Outcome("compiled")
 

@@ -30,6 +30,8 @@ def prepare(target: Target, launches: bool) -> None:
             no_gpu.answer_for(target)
     finally:
         gc.freeze()
+        # Tracing makes many objects that live as long as the case does.
+        gc.set_threshold(50_000)
         gc.enable()
 
 

@@ -7,12 +7,12 @@ from unittest import mock
 
 import pytest
 import torch.testing
-from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException
 
 from pinsync_kernels.api import Unsupported
 from pinsync_kernels.harness import compiler
 from pinsync_kernels.harness.blame import PACKAGES, Inconclusive, WrongNumbers
 from pinsync_kernels.harness.messages import describe
+from pinsync_kernels.harness.no_gpu import NO_VALUES
 
 # A repository's own options may start other processes, or write reports into its tree.
 OPTIONS = ("--override-ini=addopts=", "-p", "no:cacheprovider", "--capture=no", "--exitfirst")
@@ -61,7 +61,7 @@ class Observer:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         try:
             yield
-        except (DataDependentOutputException, DynamicOutputShapeException) as error:
+        except NO_VALUES as error:
             # Fake tensors have no values, so the test can go no further.
             if not self._has_reached_kernel(item):
                 raise Inconclusive(
