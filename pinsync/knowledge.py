@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from pinsync.evidence.model import Conditions
 from pinsync.pair import DSL, QUACK, Pair
 from pinsync.settings.model import Group
 from pinsync.shipped import SHIPPED
@@ -30,6 +31,18 @@ class KnownBad(NamedTuple):
     targets: tuple[str, ...] = ()
     # A package whose removal avoids the fault.
     without: str | None = None
+    # Globs of `probe/case`, where the fault is confined to these kernels on `targets`.
+    cases: tuple[str, ...] = ()
+
+    def blocks(self, named_targets: Collection[str]) -> bool:
+        """Whether it is an error. A default target says nothing about the GPUs that people use."""
+        is_in_use = not self.cases or any(target in named_targets for target in self.targets)
+        return self.measured and is_in_use
+
+    def explains(self, conditions: Conditions, case: str) -> bool:
+        return any(fnmatchcase(case, glob) for glob in self.cases) and self.holds(
+            conditions.versions, conditions.cuda, [conditions.target]
+        )
 
     def holds(
         self, versions: Mapping[str, str], cuda: str | None, targets: Collection[str]
@@ -133,4 +146,5 @@ def _entry(fields: dict[str, Any]) -> KnownBad:
         fields.get("cuda"),
         tuple(fields.get("targets", ())),
         fields.get("without"),
+        tuple(fields.get("cases", ())),
     )

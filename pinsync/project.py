@@ -34,6 +34,7 @@ def load_project(
     settings = load_settings(_folder(arguments.path))
     settings = settings._replace(
         targets=tuple(dict.fromkeys(options.get("targets") or settings.targets)),
+        named_targets=settings.named_targets.union(options.get("targets") or ()),
         cuda=options.get("cuda") or settings.cuda,
         with_requirements=(*settings.with_requirements, *options.get("with_requirements", ())),
     )

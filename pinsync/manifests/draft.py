@@ -26,8 +26,8 @@ from pinsync.manifests.model import (
 from pinsync.manifests.names import Names
 from pinsync.manifests.text import Text, masked
 
-_GAP = r"(?:[ \t]|\\\r?\n)*"
-_CLAUSE = rf"(?:[=!~]=|===|[<>]=?){_GAP}\w(?:[\w.*+!-]*[\w*])?"
+_GAP = r"(?:[ \t]|\\\r?\n)*+"
+_CLAUSE = rf"(?:[=!~]=|===|[<>]=?){_GAP}[vV]?\d(?:[\w.*+!-]*[\w*])?"
 _HEAD = re.compile(
     rf"\s*(?P<name>[A-Za-z0-9][\w.-]*)(?:{_GAP}\[[^\]]*\])?"
     rf"(?:{_GAP}\(?{_GAP}(?P<clauses>{_CLAUSE}(?:{_GAP},{_GAP}{_CLAUSE})*))?"
@@ -174,7 +174,8 @@ class Draft:
         if written != meant:
             return None  # Escapes or joined strings: the text is not what it means.
         if not clauses:
-            return Slot(path, head.end(), head.end(), "specifier")
+            has_brackets = self.text.content[head.end() : head.end() + 80].lstrip(" \t")[:1] == "("
+            return None if has_brackets else Slot(path, head.end(), head.end(), "specifier")
         start, end = head.span("clauses")
         if exact := _EXACT.fullmatch(self.text.content, start, end):
             return Slot(path, *exact.span(1), "version")

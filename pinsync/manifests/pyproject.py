@@ -13,7 +13,7 @@ from pinsync.manifests.draft import (
     name_of,
     sections_for,
 )
-from pinsync.manifests.model import MAIN, Choice, Include, Index, Manifest, Role
+from pinsync.manifests.model import MAIN, Choice, Include, Index, Manifest, Role, Unread
 from pinsync.manifests.toml import Document, Node
 
 
@@ -35,6 +35,10 @@ def read_pyproject(draft: Draft) -> Manifest:
 
         read_poetry(draft, tool["poetry"])
         filled |= {"dependencies", "optional-dependencies"}
+    if tool["pinsync"] and "/" in draft.text.path:
+        message = "these settings were not read: they apply only when their own folder is checked"
+        remedy = "move them to a pinsync.toml at the top"
+        draft.unread.append(Unread(tool["pinsync"].location, message, remedy))
     workspace = uv["workspace"]
     return draft.finish("pyproject")._replace(
         name=name,

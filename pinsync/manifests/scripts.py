@@ -1,6 +1,7 @@
 """Copies of pins in Dockerfiles, shell scripts and workflow YAML."""
 
 import re
+from itertools import takewhile
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -14,23 +15,30 @@ from pinsync.manifests.names import Occurrence
 from pinsync.manifests.text import Text
 
 _AFTER_NAME = re.compile(
-    r"""(?:\[(?P<extras>[^\]\r\n]*)\])?
+    r"""(?:[ ]?\[(?P<extras>[^\]\r\n]*)\])?
     (?:[ ]?@[ ]?(?P<url>(?:git\+|https?:|file:)[^\s"']*)
-      |[ ]*(?P<operator>[=!~]=|[<>]=?)[ ]*
-        (?:(?P<number>\d)|["']?\$[{(]*[ ]*(?:env\.|inputs\.)?(?P<variable>\w*)(?P<default>:?-\d)?)
+      |(?P<quoting>["']?\\?|[ ]+(?![<>][^=]))(?P<operator>[=!~]=|[<>]=?)[ ]*(?P<quote>["']?)
+        (?:(?P<number>\d)|\$[{(]*[ ]*(?:env\.|inputs\.)?(?P<variable>\w*)(?P<default>:?-\d)?)
       |(?P<bare>(?=[\s"';&|)]|$)))""",
     re.VERBOSE,
 )
 _INSTALLS = re.compile(
     r"(?i:pip)\S*(?:\s+-\S+)*\s+(?:install|download|wheel)\b|\b(?:uv|poetry|pdm) add\b"
 )
-_ONLY_READS = re.compile(r"\b(?:sed|[ef]?grep|rg|awk|perl|uninstall)\s|\[\[?\s|\b(?:case|assert)\s")
+_ONLY_READS = re.compile(
+    r"\b(?:sed|[ef]?grep|rg|awk|perl|uninstall)\s|(?:^|if|while|!)\s*\[\[?\s|\b(?:case|assert)\s"
+)
 _PROSE = re.compile(r"\b(?:echo|printf|print)\b|^[\s-]*(?:name|description|label|title):")
 _ALIAS = re.compile(r"\$\{*[ ]*(?:env\.)?(\w+)(:?-)?")
 _LONGEST_CHAIN = 10
 _NAMES_MANIFEST = re.compile(r"pyproject\.toml|requirements|importlib\.metadata|pip show")
-_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
-_SEPARATOR = re.compile(rf"""{_QUOTED.pattern}|["'].*|(&&|\|\||[;|])""", re.DOTALL)
+_LONGEST_COMMAND = 2000
+_SEPARATOR = re.compile(
+    r"""(?P<script>(?:sh[ ]-\w*c|^\s*-|(?:run|command):)[ ]+["'])  # opens a quoted script
+    |"[^"]*"|'[^']*'|["'].*  # other quotes hide what is in them
+    |(?P<end>&&|[;|])""",
+    re.VERBOSE,
+)
 
 
 def read_script(draft: Draft) -> Manifest:
@@ -51,12 +59,12 @@ def _read_use(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
     is_written_to_file = re.search(r"""["'\s]>>?\s*["']?[\w$./]|\|\s*tee\b""", rest)
     is_prose = _PROSE.search(before) and not is_written_to_file
     role: Role = "mention" if is_prose or is_data(draft.text.path) else "copy"
-    if after["number"]:
+    if after["number"] and not (after["quoting"].strip() or after["quote"]):
         draft.declare_written(word.start, role)
     elif role == "mention":
         return
-    elif after["variable"] is not None:
-        _read_variable(draft, word, after)
+    elif after["operator"]:
+        _read_apart(draft, word, after)
     elif after["url"]:
         location = draft.text.location(word.start, word.end)
         draft.declarations.append(
@@ -68,13 +76,17 @@ def _read_use(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
 
 def _command_around(text: Text, offset: int) -> tuple[str, str]:
     """The shell command that holds an offset, as the parts before and after it."""
-    number = text.number(offset)
-    lines = text.continued(number)
-    earlier = (text.line(n).rstrip("\\ ") for n in range(lines.start, number))
-    before = " ".join(line for line in earlier if not line.lstrip().startswith("#"))
-    before += " " + text.content[text.start(number) : offset]
-    start = max((match.end() for match in _SEPARATOR.finditer(before) if match[1]), default=0)
-    return before[start:], text.line(number)[offset - text.start(number) :]
+    *earlier, last = f"{text.content[max(offset - _LONGEST_COMMAND, 0) : offset]} ".splitlines()
+    # Docker drops comment lines before it joins the others.
+    code = (line.rstrip() for line in reversed(earlier) if not line.lstrip().startswith("#"))
+    joined = [line[:-1] for line in takewhile(lambda line: line.endswith("\\"), code)]
+    before = " ".join([*reversed(joined), last[:-1]])
+    start = position = 0
+    while token := _SEPARATOR.search(before, position):
+        position = token.end()
+        if token["end"] or token["script"]:
+            start = position
+    return before[start:], text.content[offset : offset + _LONGEST_COMMAND].splitlines()[0]
 
 
 def _is_argument(before: str) -> bool:
@@ -85,11 +97,11 @@ def _is_argument(before: str) -> bool:
     )
 
 
-def _read_variable(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
-    """`name==${VERSION}`: the pin is wherever this file gives the variable a value."""
+def _read_apart(draft: Draft, word: Occurrence, after: re.Match[str]) -> None:
+    """A version that stands apart from its name: behind quotes, or where a variable is set."""
     text = draft.text
     starts = _value_starts(text, after["variable"], set())
-    if after["default"]:
+    if after["default"] or after["number"]:
         starts.append(after.end() - 1)
     extras = frozenset(map(canonicalize_name, re.findall(r"[\w.-]+", after["extras"] or "")))
     values = [value for start in starts if (value := _version_at(text, start))]

@@ -45,9 +45,10 @@ def _first_sound(survey: Survey, outlook: Outlook, ranked: Iterable[Pair]) -> Pa
 
 
 def _is_sound(survey: Survey, outlook: Outlook, pair: Pair) -> bool:
+    named = survey.settings.named_targets
     return not (
         outlook.objection(pair)
-        or any(entry.measured for entry in outlook.known_bad(outlook.versions(pair)))
+        or any(entry.blocks(named) for entry in outlook.known_bad(outlook.versions(pair)))
         or any(not failure.doubt for failure in prove(survey.project, outlook, pair).failures)
     )
 
@@ -60,6 +61,3 @@ def is_proven(survey: Survey, pair: Pair) -> bool:
         if record.conditions.suite == BUILT_IN and proof_level(record) != "unknown"
     }
     return passed.issuperset(survey.settings.targets)
-
-
-_is_proven = is_proven

@@ -58,8 +58,10 @@ def _judge_suite(
     else:
         proof = prove(project, outlook, pair)
     certain = [failure for failure in proof.failures if not failure.doubt]
-    if proof.failures:
-        yield _failed(outlook, pair, certain or proof.failures)
+    # The rule `known-bad` has spoken of these already.
+    reported = outlook.known_bad(outlook.versions(pair))
+    if fresh := [failure for failure in proof.failures if failure.explanation not in reported]:
+        yield _failed(outlook, pair, [failure for failure in fresh if not failure.doubt] or fresh)
     failed = {failure.record.conditions.target for failure in certain}
     wanting = [
         target

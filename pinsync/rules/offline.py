@@ -1,15 +1,17 @@
 """What an installer would do with an install, as far as the shipped metadata tells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import chain, islice, product
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pinsync.installs import MEMBERS, Install, declared_flavour
 from pinsync.knowledge import Knowledge, KnownBad
+from pinsync.manifests.draft import parse_requirement
 from pinsync.manifests.model import Declaration
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
 from pinsync.project import Project
@@ -39,7 +41,17 @@ class Outlook:
         self._cuda = project.settings.cuda or declared_flavour(install.declarations)
         self._needs = cache(self._find_needs)
         self._choices: dict[str, list[Version]] = {}
-        self._dependents = [name for name in DEPENDENTS if install.asks_for(name)]
+        self._added = _added(project.settings.with_requirements)
+        self._dependents = [name for name in DEPENDENTS if self.uses(name)]
+
+    def uses(self, name: str) -> bool:
+        """Whether a published release of a package is installed, by the manifests or by `with`."""
+        is_published = not any(each.url for each in self.install.named(name))
+        return name in self._added or (is_published and self.install.asks_for(name))
+
+    def specifier(self, name: str) -> SpecifierSet:
+        declared = self.install.specifier(name)
+        return declared & self._added[name] if name in self._added else declared
 
     def choices(self, name: str) -> list[Version]:
         """The releases that the declarations admit, newest first."""
@@ -111,7 +123,7 @@ class Outlook:
     def _find_choices(self, name: str) -> list[Version]:
         if any(each.url for each in self.install.named(name)):
             return []
-        specifier = self.install.specifier(name)
+        specifier = self.specifier(name)
         if exact := self.install.exact(name):
             return [exact] if specifier.contains(exact, prereleases=True) else []
         return list(specifier.filter(self._knowledge.releases(name)))[::-1]
@@ -131,3 +143,16 @@ class Outlook:
     def _takes_ffi(self, name: str, version: Version) -> bool:
         pinned, needed = self.install.exact(TVM_FFI), self._needs(name, version).get(TVM_FFI)
         return pinned is None or needed is None or pinned in needed
+
+
+def _added(requirements: Iterable[str]) -> dict[str, SpecifierSet]:
+    added: dict[str, SpecifierSet] = {}
+    for text in requirements:
+        try:
+            requirement = parse_requirement(text)
+        except ValueError:
+            continue  # The resolver, which installs it, says what is wrong.
+        name = canonicalize_name(requirement.name)
+        if name not in MEMBERS:
+            added[name] = added.get(name, SpecifierSet()) & requirement.specifier
+    return added

@@ -45,7 +45,7 @@ def judge(survey: Survey, outlook: Outlook) -> list[Finding]:
 def _objections(survey: Survey, outlook: Outlook) -> Iterator[Finding]:
     install = outlook.install
     is_locked = any(each.role == "lock" for each in install.members)
-    if not (install.is_whole if is_locked else install.named(QUACK) or install.asks_for(FA4)):
+    if not (install.is_whole if is_locked else install.named(QUACK) or outlook.uses(FA4)):
         # The DSL is used alone, so only what is known about the DSL itself can hold.
         versions = {DSL: str(install.exact(DSL))} if install.exact(DSL) else {}
         for entry in outlook.known_bad(versions):
@@ -64,8 +64,9 @@ def _objections(survey: Survey, outlook: Outlook) -> Iterator[Finding]:
         yield _range_floor(outlook, objection, pairs[0])
     for pair in pairs or filter(None, [None if is_resolved else install.pair]):
         versions = outlook.versions(pair)
-        for entry in outlook.known_bad(versions):
-            yield _known_bad(survey, outlook, entry, versions)
+        found = [_known_bad(survey, outlook, e, versions) for e in outlook.known_bad(versions)]
+        # A pair that has to go anyway needs no warnings.
+        yield from [finding for finding in found if finding.severity == "error"] or found
 
 
 def related_to(install: Install, culprit: Declaration, *names: str) -> tuple[Related, ...]:
@@ -130,7 +131,7 @@ def _known_bad(
     install = outlook.install
     involved = [each for name in entry.packages for each in install.named(name)]
     culprit = outlook.culprit()
-    if culprit.name not in entry.packages and involved:
+    if involved and (entry.cases or culprit.name not in entry.packages):
         culprit = involved[0]
     if set(entry.packages) == set(MEMBERS):
         combination = f"pair {versions[DSL]} + {versions[QUACK]}"
@@ -144,17 +145,24 @@ def _known_bad(
         verb = "this admits" if survey.settings.policy == "range" else "this installs"
     # An undeclared member's version is only our forecast, unless metadata leaves no other.
     is_forecast = not install.is_whole and set(entry.packages) != {DSL} and outlook.has_choice
-    is_certain = entry.measured and not is_forecast
+    is_certain = entry.blocks(survey.settings.named_targets) and not is_forecast
     conditions = "".join(f" on {each}" for each in (entry.cuda, "/".join(entry.targets)) if each)
     status = "measured" if entry.measured else "reported by others, not reproduced"
+    notes = [f"{status}: {entry.source}"]
+    if entry.cases and not entry.blocks(survey.settings.named_targets):
+        notes.append(f"naming {entry.targets[0]} in `targets` or with --target makes this an error")
+    remedy = f"move to {entry.replacement}"
+    if is_certain and not entry.cases:
+        notes.append(f"use {entry.replacement}")
+        remedy = _way_out(survey, outlook)
     return Finding(
         "known-bad",
         "error" if is_certain else "warning",
         culprit.location,
         f"{verb} the known-bad {combination}{conditions}: {entry.reason}",
-        _way_out(survey, outlook) if is_certain else f"move to {entry.replacement}",
+        remedy,
         related_to(install, culprit, *entry.packages),
-        (f"{status}: {entry.source}", *([f"use {entry.replacement}"] if is_certain else [])),
+        tuple(notes),
     )
 
 

@@ -60,20 +60,19 @@ def drift(survey: Survey) -> Iterator[Finding]:
 def lost_cuda_extras(survey: Survey) -> Iterator[Finding]:
     for install in survey.installs:
         pins = [each for each in install.declarations if each.name == DSL]
-        for flavoured in filter(flavour_of, pins):
-            for pin in pins:
-                if _loses_extra(pin, flavoured, install.section):
-                    flavour = flavour_of(flavoured)
-                    yield Finding(
-                        "lost-cuda-extra",
-                        "warning",
-                        pin.location,
-                        f"{DSL} lacks [{flavour}] here, and has it in {flavoured.location}, "
-                        "which is installed with it",
-                        f"write `{DSL}[{flavour}]` in both places",
-                        (Related(flavoured.location, f"[{flavour}] is asked for here"),),
-                    )
-            break
+        flavoured = next(filter(flavour_of, pins), None)
+        for pin in pins:
+            if flavoured and _loses_extra(pin, flavoured, install.section):
+                extra = f"[{flavour_of(flavoured)}]"
+                yield Finding(
+                    "lost-cuda-extra",
+                    "warning",
+                    pin.location,
+                    f"{DSL} lacks {extra} here, and has it in {flavoured.location}, "
+                    "which is installed with it",
+                    f"write `{DSL}{extra}` in both places",
+                    (Related(flavoured.location, f"{extra} is asked for here"),),
+                )
 
 
 def _loses_extra(pin: Declaration, flavoured: Declaration, section: str) -> bool:

@@ -89,6 +89,10 @@ PINS = [
     ("k.Dockerfile", "ARG A=«0.6.1»\nENV B=$A\nRUN uv pip install quack-kernels==$B", "copy", ""),
     ("a.sh", 'V="${V:-«0.6.1»}"\n$PIP install --no-deps "quack-kernels==$V"\n', "copy", ""),
     ("a.sh", "grep -q x y && pip install quack-kernels==«0.6.1»; echo done\n", "copy", ""),
+    ("a.sh", "bash -c 'echo a && pip install quack-kernels==«0.6.1»'\n", "copy", ""),
+    ("Dockerfile", 'RUN [ "pip", "install", "quack-kernels==«0.6.1»" ]\n', "copy", ""),
+    ("a.sh", 'pip install "quack-kernels"=="«0.6.1»" > log\n', "copy", ""),
+    ("a.sh", "pip install 'a [ b ]==1' 'quack-kernels [cu13]==«0.6.1»'\n", "copy", ""),
     ("a.sh", "PACKAGES=(\n  'quack-kernels==«0.6.1»'\n)\n", "copy", ""),
     ("a.sh", 'echo "quack-kernels==«0.6.1»" >> limits\n', "copy", ""),
     (".github/workflows/a.yml", '- run: pip install "quack-kernels==«0.6.1»"\n', "copy", ""),
@@ -135,6 +139,8 @@ def test_a_pin_is_found_and_moved(tree, save, path, text, role, section):
         ("a.sh", "sed -i -e 's/a/b/;s/quack-kernels>=0.6.1/x/' \\\n -e 's|quack-kernels==1.0||' x"),
         ("a.sh", 'grep -q "quack-kernels==0.6.1" requirements.txt\n'),
         ("a.sh", "pip uninstall -y \\\n  quack-kernels\n"),
+        ("Dockerfile", "RUN sed -i \\\n# why\n  's|quack-kernels==0.6.1||' x\n"),
+        ("a.sh", 'if [ "$PIN" = "quack-kernels==0.6.1" ]; then :; fi\n'),
         ("a.sh", "pip install x && pip show quack-kernels && cd quack-kernels\n"),
         ("a.sh", "pip install -e quack-kernels my-quack-kernels==1.0 quack-kernels-x==1.0\n"),
         ("a.sh", 'QUACK_KERNELS=1\nif [ "$QUACK_KERNELS" == 1 ]; then :; fi\n'),
@@ -197,6 +203,12 @@ def test_a_version_that_is_not_written_out_is_noted(tree, path, text):
 def test_a_script_that_reads_its_version_from_a_manifest_is_fine(tree):
     root = tree({"a.sh": "V=$(grep -o x pyproject.toml)\npip install quack-kernels==$V\n"})
     assert open_project(root, need_manifests=False).repository.manifests["a.sh"].unread == ()
+
+
+@pytest.mark.parametrize(("tail", "meant"), [(" > log", ""), (" > $LOG", ""), ("\\>=0.6", ">=0.6")])
+def test_redirections_and_escapes(tree, tail, meant):
+    [pin] = declarations(tree({"a.sh": f"pip install quack-kernels{tail}\n"}))
+    assert pin.specifier == meant
 
 
 def test_a_uv_source_replaces_the_version(tree):

@@ -109,6 +109,11 @@ def test_what_cannot_be_read_is_reported(tree, line):
     assert fixed(root) == {}
 
 
+def test_settings_below_the_top_are_reported(tree):
+    root = tree({"python/pyproject.toml": '[tool.pinsync]\nrequire = "ran"\n'})
+    assert problems(root) == ["warning unreadable python/pyproject.toml:2"]
+
+
 def test_computed_dependencies_are_reported_unless_their_files_hold_the_pair(tree):
     root = tree({"setup.py": "setup(install_requires=read())\n"})
     assert problems(root) == ["warning unreadable setup.py:1"]

@@ -23,6 +23,8 @@ ERRORS = {
     "liger-kernel": set(),
 }
 WARNINGS = {
+    # The FA4 that it gets cannot build one kernel for sm_120.
+    "sglang-after": ["warning known-bad python/pyproject.toml:35"],
     "nemo-rl": ["warning known-bad docker/dynamo/uv.lock:2017"],
     "liger-kernel": ["warning unreadable pyproject.toml:12"],
 }

@@ -2,9 +2,10 @@ import pytest
 
 from pinsync.evidence.sources import digest_probe
 from pinsync.pair import FA4, TVM_FFI
+from pinsync.rules.proof import is_excused
 from pinsync.settings.model import ProjectProbe
 from pinsync.targets import TARGETS
-from tests.rules.support import brief, findings, pins, records
+from tests.rules.support import brief, findings, pins, project, records
 
 UNPROVEN = ["warning unproven-pair requirements.txt:2"]
 REQUIRED = ["error unproven-pair requirements.txt:2"]
@@ -51,9 +52,9 @@ def test_only_the_unproven_targets_are_named(root):
         (f"{TVM_FFI}==0.1.11", {TVM_FFI: "0.1.11"}, []),
         (f"{TVM_FFI}>=0.1.11", {TVM_FFI: "0.1.16"}, []),
         (f"{TVM_FFI}==0.1.11", {TVM_FFI: "0.1.16"}, UNPROVEN),
-        (f"{FA4}>=4.0.0b18", {FA4: "4.0.0b43"}, []),
-        (f"{FA4}==4.0.0b19", {FA4: "4.0.0b43"}, UNPROVEN),
-        (f"{FA4}==4.0.0b19", {}, UNPROVEN),
+        (f"{FA4}>=4.0.0b18,<4.0.0b41", {FA4: "4.0.0b27"}, []),
+        (f"{FA4}==4.0.0b27", {FA4: "4.0.0b40"}, UNPROVEN),
+        (f"{FA4}==4.0.0b27", {}, UNPROVEN),
     ],
 )
 def test_a_pass_counts_where_the_declarations_admit_it(tree, declared, tried, expected):
@@ -97,13 +98,40 @@ def test_a_failure_outweighs_a_pass_where_its_conditions_hold(root):
     [
         ("", DOUBTED),
         (f"{FA4}==4.0.0b27", FAILED),
-        (f"{FA4}>=4.0.0b27", DOUBTED),
-        (f"{FA4}==4.0.0b43", UNPROVEN),
+        (f"{FA4}>=4.0.0b27,<4.0.0b41", DOUBTED),
+        (f"{FA4}==4.0.0b40", UNPROVEN),
     ],
 )
 def test_a_failure_of_fa4_needs_that_fa4(tree, declared, expected):
     root = tree({"requirements.txt": pins() + declared})
     assert brief(findings(root, records(cases=FA4_FAILS, packages={FA4: "4.0.0b27"}))) == expected
+
+
+@pytest.mark.parametrize(
+    ("declared", "named", "expected"),
+    [
+        ("", ["sm_120"], []),
+        (f"{FA4}==4.0.0b43", [], ["warning known-bad requirements.txt:3"]),
+        (f"{FA4}==4.0.0b43", ["sm_90"], ["warning known-bad requirements.txt:3"]),
+        (f"{FA4}==4.0.0b43", ["sm_120"], ["error known-bad requirements.txt:3"]),
+    ],
+)
+def test_a_known_defect_of_fa4_counts_where_its_target_is_named(tree, declared, named, expected):
+    root = tree({"requirements.txt": pins() + declared})
+    packages, settings = {FA4: "4.0.0b43"}, {"named_targets": frozenset(named)}
+    [failed] = records(cases=FA4_FAILS, packages=packages, targets=["sm_120"])
+    evidence = [failed, *records(packages=packages, targets=TARGETS[:3])]
+    assert brief(findings(root, evidence, **settings)) == expected
+    opened, is_error = project(root, **settings), "error" in str(expected)
+    assert is_excused(opened, failed.conditions, "fa4/paged") is not is_error
+    assert is_excused(opened, failed.conditions, "fa4/causal") is not bool(declared)
+    assert not is_excused(opened, failed.conditions, "canary/guard")
+
+
+def test_with_narrows_what_is_declared(tree):
+    root = tree({"requirements.txt": pins() + FA4})
+    evidence = records(packages={FA4: "4.0.0b40"})
+    assert findings(root, evidence, with_requirements=(f"{FA4}<4.0.0b43",)) == []
 
 
 def test_under_the_range_policy_both_ends_need_evidence(tree):

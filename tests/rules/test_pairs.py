@@ -12,7 +12,7 @@ def test_a_one_sided_bump_is_forbidden(tree):
 
 
 def test_a_dependent_can_forbid_the_pair(tree):
-    root = tree({"requirements.txt": pins("==4.6.0", "==0.6.1", "flash-attn-4==4.0.0b43")})
+    root = tree({"requirements.txt": pins("==4.6.0", "==0.6.1", "flash-attn-4==4.0.0b40")})
     assert problems(root) == ["error forbidden-pair requirements.txt:3"]
     assert fixed(root)["requirements.txt"].startswith(pins())
 
@@ -44,7 +44,7 @@ def test_quack_alone_brings_its_dsl(tree):
 
 
 @pytest.mark.parametrize(
-    "text", ["nvidia-cutlass-dsl==4.6.0\nflash-attn-4", "quack-kernels==0.4.1"]
+    "text", ["nvidia-cutlass-dsl==4.6.0\nflash-attn-4==4.0.0b15", "quack-kernels==0.4.1"]
 )
 def test_a_forecast_of_the_undeclared_member_is_a_warning(tree, text):
     root = tree({"requirements.txt": text})
