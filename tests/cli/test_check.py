@@ -114,7 +114,7 @@ def test_options_that_do_not_go_together_are_refused(cli, tree, words):
 
 
 def test_findings_are_computed_from_the_fresh_evidence(cli, tree, verify_with):
-    def record_a_failure(arguments, project):
+    def record_a_failure(*_, **__):
         tree({EVIDENCE: evidence("9.0,1.0", "failed")})
         return Verification(())
 
@@ -127,7 +127,7 @@ def test_findings_are_computed_from_the_fresh_evidence(cli, tree, verify_with):
 
 
 def test_a_verification_that_decides_nothing_is_exit_2(cli, tree, verify_with):
-    verify_with(lambda *_: Verification(()))
+    verify_with(lambda *_, **__: Verification(()))
 
     assert cli("check", tree(DRIFTED), "--verify").code == 2
 
@@ -139,7 +139,7 @@ def test_a_verification_that_decides_nothing_is_exit_2(cli, tree, verify_with):
 def test_only_a_forbidden_pair_is_to_blame_for_no_candidate(
     cli, tree, verify_with, quack, error, code
 ):
-    def fail(*_):
+    def fail(*_, **__):
         raise error("no wheels")
 
     verify_with(fail)
