@@ -57,7 +57,8 @@ def apply(
 def pin_pair(project: Project, pair: Pair, *, force: bool = False) -> list[str]:
     """Move every copy of both pins, or none, and return the paths that changed."""
     edit = apply(project, pair, force=force)
-    for objection in edit.objections:
+    if edit.objections:
+        objection = edit.objections[0]
         place = objection.location[:2] if objection.location else ()
         raise InputError(f"{pair} was not pinned: {objection.message}", *place)
     return [change.path for change in edit.changes]
