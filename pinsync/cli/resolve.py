@@ -3,7 +3,7 @@
 import argparse
 import json
 import shlex
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pinsync.cli import options
 from pinsync.cli.platform import add_platform, target_platform
@@ -12,9 +12,6 @@ from pinsync.project import Project, load_project
 from pinsync.report import candidates
 from pinsync.resolve.ranking import Ranking, rank_pairs
 from pinsync.resolve.resolver import open_resolver
-
-if TYPE_CHECKING:
-    from pinsync.verify.results import Verification
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
     with open_resolver(arguments, project, target_platform(arguments), {}) as resolver:
         ranking = rank_pairs(project, resolver, latest=arguments.latest, fresh=fresh)
     best = next((option for option in ranking.options if option.status == "fits"), None)
-    verification = None
+    results = []
     if best and arguments.verify:
-        verification = _verify(arguments, project, ranking)
+        results = _verify(arguments, project, ranking)
     elif best:
         ranking.choose(best)
     changed: list[str] = []
@@ -53,34 +50,23 @@ def run(arguments: argparse.Namespace) -> int:
         from pinsync.edits.pin import pin_pair
 
         changed = pin_pair(project, ranking.chosen.pair)
-    print(_report(arguments, ranking, verification, changed))
+    if arguments.format == "json":
+        print(json.dumps(candidates.as_json(ranking, changed) | {"results": results}, indent=2))
+    else:
+        print(candidates.as_text(ranking, changed, _next_step(arguments, ranking)))
     return 0 if ranking.chosen else 2 if ranking.is_undecided else 1
 
 
-def _verify(arguments: argparse.Namespace, project: Project, ranking: Ranking) -> "Verification":
+def _verify(
+    arguments: argparse.Namespace, project: Project, ranking: Ranking
+) -> list[dict[str, Any]]:
     from pinsync.cli.proving import open_prover
+    from pinsync.report.results import result_fields
     from pinsync.resolve.trial import try_in_order
 
     with open_prover(arguments, project) as prover:
-        verification = try_in_order(ranking, prover, every=arguments.all)
-    ranking.notes += verification.warnings
-    return verification
-
-
-def _report(
-    arguments: argparse.Namespace,
-    ranking: Ranking,
-    verification: "Verification | None",
-    changed: list[str],
-) -> str:
-    if arguments.format == "full":
-        return candidates.as_text(ranking, changed, _next_step(arguments, ranking))
-    document = candidates.as_json(ranking, changed) | {"results": []}
-    if verification:
-        from pinsync.report.results import result_fields
-
-        document["results"] = [result_fields(result) for result in verification.results]
-    return json.dumps(document, indent=2)
+        results = try_in_order(ranking, project, prover, every=arguments.all)
+    return [result_fields(result) for result in results]
 
 
 def _next_step(arguments: argparse.Namespace, ranking: Ranking) -> str:

@@ -53,9 +53,12 @@ class Background:
         self._growing = threading.Lock()
 
     def start(self, task: Callable[[], object]) -> None:
+        """Nothing runs before `wake`, since threads only slow a run that the cache can answer."""
         self._tasks.put(task)
+
+    def wake(self) -> None:
         with self._growing:
-            if len(self._threads) < self._size and not self._stopping.is_set():
+            while len(self._threads) < self._size and not self._stopping.is_set():
                 thread = threading.Thread(target=self._work, daemon=True)
                 thread.start()
                 self._threads.append(thread)

@@ -134,7 +134,9 @@ class Catalog:
             raise IndexAccessError("a file is not in the cache, and pinsync is offline")
         from pinsync.resolve.client import Client
 
-        return Client(self.sources.connection, self._stopping)
+        client = Client(self.sources.connection, self._stopping)
+        self.background.wake()
+        return client
 
     def _obtain_wheel(self, wheel: Wheel) -> Path:
         return obtain(wheel, self._store, self._client)

@@ -1,7 +1,7 @@
 """What a repository asks for, put as problems for the solver."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -59,7 +59,6 @@ class Demands:
     overrides: Sequence[Need] = ()
     # From --with: unlike the repository's own requirements, these are installed to try a pair.
     added: Sequence[Need] = ()
-    locked: dict[str, Version] = field(default_factory=dict)
     # Excluded by the repository, or supplied by the base interpreter.
     skipped: frozenset[str] = frozenset()
 
@@ -71,22 +70,20 @@ class Demands:
         overridden = {each.name for each in declarations if each.role == "override"}
         removed = overridden - {each.name for each in holding if each.role == "override"}
 
-        def needs(role: str) -> list[Need]:
+        def needs(*roles: str) -> list[Need]:
             return [
                 Need(each.name, each.specifier, str(each.location), each.extras, bool(each.url))
                 for each in holding
-                if each.role == role
+                if each.role in roles
             ]
 
         return replace(
             self,
-            requirements=needs("requirement"),
+            # A lock or a Dockerfile leads only where no manifest names the pair.
+            requirements=needs("requirement", "lock", "copy"),
             constraints=needs("constraint"),
             overrides=needs("override"),
             skipped=self.skipped | removed,
-            locked={
-                each.name: each.exact for each in holding if each.role == "lock" and each.exact
-            },
         )
 
     def on(self, name: str) -> list[Need]:
@@ -120,6 +117,5 @@ class Demands:
             demands.constraints,
             demands.overrides,
             demands.skipped,
-            preferred=demands.locked,
             is_survey=True,
         )

@@ -49,6 +49,7 @@ class Option:
 class Ranking:
     # What the repository installs today, or asks for if that cannot be installed.
     current: Pair
+    # Whether each member that the repository declares is pinned exactly.
     is_exact: bool
     latest: bool
     # Best first.
@@ -99,11 +100,8 @@ def rank_pairs(project: Project, resolver: Resolver, *, latest: bool, fresh: boo
     judge = _Judge(project, resolver, latest, fresh)
     current = judge.current
     # Old QuACK releases set no upper bound, so metadata alone admits hundreds of old pairs.
-    floors = [
-        [Need(name, SpecifierSet(f">={version.major}.{version.minor}"))]
-        for name, version in zip(MEMBERS, current, strict=True)
-    ]
-    options = judge.options({current, *admitted_pairs(resolver.catalog, *floors)})
+    floor = Need(QUACK, SpecifierSet(f">={current.quack.major}.{current.quack.minor}"))
+    options = judge.options({current, *admitted_pairs(resolver.catalog, [], [floor])})
     if not any(option.status == "fits" for option in options):
         same_series = [Need(DSL, SpecifierSet(f"=={current.dsl.major}.{current.dsl.minor}.*"))]
         older = admitted_pairs(resolver.catalog, same_series, judge.ranges(QUACK))
@@ -120,7 +118,8 @@ class _Judge:
         install = root_install(project)
         self._outlook = Outlook(project, install) if install and not fresh else None
         self.unread: dict[str, str] = {}
-        self.is_exact = all(map(resolver.pinned, MEMBERS))
+        declared = [name for name in MEMBERS if resolver.demands.on(name)]
+        self.is_exact = bool(declared) and all(map(resolver.pinned, declared))
         self.current = self._current()
 
     def ranges(self, name: str) -> list[Need]:
@@ -155,8 +154,9 @@ class _Judge:
         pair = option.pair
         option.reasons += self._moves(pair)
         versions = pair.packages
+        named = self._project.settings.named_targets
         # A pair that is bad by itself needs no survey.
-        if not any(entry.measured for entry in self._known_bad(versions)):
+        if not any(entry.blocks(named) for entry in self._known_bad(versions)):
             try:
                 versions = self._versions_with(pair)
             except Conflict as conflict:
@@ -164,9 +164,9 @@ class _Judge:
                 return option
         option.beside = {name: versions[name] for name in (FA4, TVM_FFI) if name in versions}
         entries = self._known_bad(versions)
-        option.reasons += [f"reported: {each.reason}" for each in entries if not each.measured]
-        if measured := [f"{each.id}: {each.reason}" for each in entries if each.measured]:
-            option.reject("known-bad", *measured)
+        option.reasons += [f"warning, {e.id}: {e.reason}" for e in entries if not e.blocks(named)]
+        if blocking := [f"{e.id}: {e.reason}" for e in entries if e.blocks(named)]:
+            option.reject("known-bad", *blocking)
         elif failure := next(self._recorded_failures(pair), None):
             option.reject("failed", failure)
         elif not self._latest and series(pair.dsl) != series(self.current.dsl):
@@ -181,7 +181,7 @@ class _Judge:
                 raise Conflict("; ".join(sentences([*refusing, exactly(name, version)])))
         solution = self._resolver.survey.solve(pair)
         # An override may keep such a pair where both pins say so, but never leads to one.
-        if (unmet := self._unmet(pair)) and not (self.is_exact and pair == self.current):
+        if (unmet := self._unmet(pair)) and pair != tuple(map(self._resolver.pinned, MEMBERS)):
             raise Conflict("; ".join([*sentences(unmet), "only an override lets it install"]))
         self.unread.update(solution.unread)
         return {name: str(version) for name, version in solution.versions.items()}
@@ -193,9 +193,10 @@ class _Judge:
 
     def _recorded_failures(self, pair: Pair) -> Iterator[str]:
         failures = prove(self._project, self._outlook, pair).failures if self._outlook else ()
-        for record, case, result, doubt in failures:
-            if not doubt:
-                yield "on record, " + describe_failure(case, record.conditions.target, result.error)
+        for failure in failures:
+            if not failure.doubt:
+                target, error = failure.record.conditions.target, failure.result.error
+                yield f"on record, {describe_failure(failure.case, target, error)}"
 
     def _moves(self, pair: Pair) -> list[str]:
         """Why this QuACK cannot be had without moving the DSL's pin."""

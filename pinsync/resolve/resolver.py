@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from textwrap import shorten
 
 from packaging.version import Version
 
@@ -226,15 +227,20 @@ class Resolver:
             constraints=[*others, *demands.constraints, *indirect],
             overrides=[need for need in demands.overrides if not need.is_url],
             skipped=self._provided.union(newer, filter(is_dsl_wheel, demands.skipped)),
-            preferred={**demands.locked, **whole.versions},
+            preferred=whole.versions,
         )
 
     def _whole_with(self, pair: Pair, others: Sequence[Need]) -> Solution:
         if not all(is_kernel_package(need.name) for need in others):
             try:
-                return self.survey.solve(pair)
+                whole = self.survey.solve(pair)
             except Conflict as conflict:
                 self._say(f"the repository as a whole would not install with {pair}: {conflict}")
+            else:
+                if whole.unread:
+                    names = shorten(", ".join(sorted(whole.unread)), 80, placeholder=" ...")
+                    self._say(f"not taken into account, for lack of metadata: {names}")
+                return whole
         return Solution({}, (), {})
 
     def _solve_with_fa4(self, problem: Problem, pair: Pair) -> Solution:

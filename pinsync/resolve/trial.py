@@ -1,90 +1,123 @@
 """Proving a ranking's pairs in order, with the current pair as the control."""
 
+from collections import Counter
+from functools import partial
+
 from pinsync.errors import ResolutionError
-from pinsync.pair import Pair
+from pinsync.evidence.model import PASSES
+from pinsync.pair import FA4, Pair
+from pinsync.project import Project
 from pinsync.resolve.ranking import Option, Ranking, describe_failure
+from pinsync.rules.proof import is_excused
 from pinsync.verify.prover import Prover
-from pinsync.verify.results import Verification
+from pinsync.verify.results import Result, Verification
 
 
-def try_in_order(ranking: Ranking, prover: Prover, *, every: bool) -> Verification:
-    """Chooses the first pair that passes, and returns all that was run.
+def try_in_order(
+    ranking: Ranking, project: Project, prover: Prover, *, every: bool
+) -> list[Result]:
+    """Chooses the first pair that passes, and returns the results of all that was run.
 
     An inconclusive run ends the search: the pair that it leaves in doubt may be the best.
     """
-    trial = _Trial(ranking, prover)
+    trial = _Trial(ranking, project, prover)
     contenders = [option for option in ranking.options if option.status == "fits"]
-    if contenders:
-        trial.prove_control()
-    winner = None
+    trial.prove_control()
+    passed = []
     for option in contenders:
         trial.prove(option)
-        if option.status == "inconclusive":
-            break
         if option.status == "fits":
-            winner = winner or option
-            if not every:
-                break
-    if winner:
-        ranking.choose(winner)
+            passed.append(option)
+        if option.status == "inconclusive" or (passed and not every):
+            break
+    if passed:
+        ranking.choose(passed[0])
     trial.compare_with_control()
-    runs = trial.runs.values()
-    return Verification(
-        tuple(report for run in runs for report in run.reports),
-        tuple(warning for run in runs for warning in run.warnings),
-    )
+    return trial.results
 
 
 class _Trial:
-    def __init__(self, ranking: Ranking, prover: Prover) -> None:
+    def __init__(self, ranking: Ranking, project: Project, prover: Prover) -> None:
         self._ranking = ranking
+        self._project = project
         self._prover = prover
-        self.runs: dict[Pair, Verification] = {}
+        # For each pair that was run, the failures that count against it.
+        self._failures: dict[Pair, list[Result]] = {}
+        self.results: list[Result] = []
 
     def prove_control(self) -> None:
         ranking = self._ranking
         self.prove(next(option for option in ranking.options if option.pair == ranking.current))
-        if ranking.current not in self.runs:
+        if ranking.current not in self._failures:
             ranking.notes.append(f"there is no control, as {ranking.current} cannot be installed")
 
     def prove(self, option: Option) -> None:
-        if option.pair in self.runs:
+        if option.pair in self._failures:
             return
+        excused = partial(self._is_excused, option)
         try:
-            candidate = self._prover.resolver.candidate(option.pair)
-            run = self._prover.prove([candidate], control=self._ranking.current, fail_fast=True)
+            run = self._prover.prove(
+                [self._prover.resolver.candidate(option.pair)],
+                control=self._ranking.current,
+                fail_fast=True,
+                excused=excused,
+            )
         except ResolutionError as refusal:
             if option.status == "fits":
                 option.reject("conflict", str(refusal))
             return
-        self.runs[option.pair] = run
-        if run.exit_code == 0:
-            passes = sum(result.outcome.verdict != "unsupported" for result in run.results)
-            option.reasons.append(f"verified: {passes} cases passed")
-        elif option.status == "fits":
-            option.reject("failed" if run.failures else "inconclusive", _first_problem(run))
+        self.results += run.results
+        self._ranking.notes += run.warnings
+        failures = self._failures[option.pair] = [r for r in run.failures if not excused(r)]
+        problem = _described(failures[0]) if failures else _doubt(run)
+        if problem and option.status == "fits":
+            option.reject("failed" if failures else "inconclusive", problem)
         else:
-            option.reasons.append(_first_problem(run))
+            option.reasons.append(problem or _summary(run))
 
     def compare_with_control(self) -> None:
         current = self._ranking.current
-        control = self.runs.get(current)
-        if control is None or not control.failures:
+        if not (own := self._failures.get(current)):
             return
-        failing = {result.name for result in control.failures}
-        others = {pair: run for pair, run in self.runs.items() if pair != current and run.failures}
-        alike = [str(p) for p, run in others.items() if failing & {r.name for r in run.failures}]
-        note = f"the control, {current}, fails{' too' if others else ''}: {_first_problem(control)}"
+        others = {
+            pair: found for pair, found in self._failures.items() if pair != current and found
+        }
+        names = {result.name for result in own}
+        alike = [str(pair) for pair, found in others.items() if names & {r.name for r in found}]
+        note = f"the control, {current}, fails{' too' if others else ''}: {_described(own[0])}"
         if alike:
-            note += f"; so does {' and '.join(alike)}, so the cause may lie outside the pair"
+            note += (
+                f"; that case also fails with {', '.join(alike)}, so the pair may not be the cause"
+            )
         self._ranking.notes.append(note)
 
+    def _is_excused(self, option: Option, result: Result) -> bool:
+        """As in `check`, but here FA4 is known to be in use even if only a dependency needs it."""
+        conditions, named = result.conditions, self._project.settings.named_targets
+        if FA4 not in option.beside:
+            return is_excused(self._project, conditions, result.name)
+        entries = self._project.knowledge.entries
+        return any(e.explains(conditions, result.name) and not e.blocks(named) for e in entries)
 
-def _first_problem(run: Verification) -> str:
-    if run.failures:
-        first = run.failures[0]
-        return describe_failure(first.name, first.conditions.target, first.outcome.error)
+
+def _described(failure: Result) -> str:
+    return describe_failure(failure.name, failure.conditions.target, failure.outcome.error)
+
+
+def _doubt(run: Verification) -> str:
+    """Why a run with no failure that counts is still no proof. Empty if it is one."""
     for result in run.results:
         if result.outcome.verdict == "inconclusive":
             return f"{result.name} was inconclusive: {result.outcome.error}"
+    if not any(result.outcome.verdict in PASSES for result in run.results):
+        return "no case passed"
     return "; ".join(run.shortfalls())
+
+
+def _summary(run: Verification) -> str:
+    counts = Counter(result.outcome.verdict for result in run.results)
+    summary = "verified: " + ", ".join(f"{counts[each]} {each}" for each in PASSES if counts[each])
+    if run.failures:
+        summary += f"; {len(run.failures)} failed in FA4 and do not count here, such as: "
+        summary += _described(run.failures[0])
+    return summary

@@ -5,6 +5,7 @@ import pytest
 from pinsync.evidence.lookup import Evidence
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
 from tests.support.fake_stack import FakeStack
+from tests.support.index import build_wheel
 
 LOOSE = f"{DSL}[cu13]==4.6.0\n{QUACK}>=0.6.1\n"
 
@@ -80,6 +81,7 @@ def test_the_report_for_people_ends_with_both_ways_and_the_next_command(resolve)
         (f"{DSL}==4.6.0\n{QUACK}==0.6.4\n", [], "4.6.2,0.6.4"),
         (f"{DSL}==4.6.0\n{QUACK}>=0.6.1,<0.6.4\n", [], "4.6.3,0.6.3"),
         (f"{DSL}>=4.6\n{QUACK}\n", [], "4.8.0,0.6.5"),
+        (f"{DSL}==4.6.3\n", [], "4.6.3,0.6.3"),
         (f"{QUACK}==0.6.2\n", [], "4.6.2,0.6.4"),
         (LOOSE, ["--with", f"{DSL}<4.6.2"], "4.6.0,0.6.1"),
         # Its only FA4 is known bad beside QuACK 0.6.5.
@@ -239,3 +241,20 @@ def test_an_inconclusive_run_chooses_nothing(stack):
     assert (run.code, run.json["chosen"], run.json["changed"]) == (2, None, [])
     assert statuses(run.json)["4.6.2,0.6.4"] == "inconclusive"
     assert tried(run.json) == ["4.6.0,0.6.3", "4.6.2,0.6.4"]
+
+
+@pytest.mark.parametrize(("more", "code"), [("", 0), (FA4, 1), ("needs-fa4", 1)])
+def test_a_failure_of_fa4_counts_where_the_repository_installs_it(stack, more, code):
+    build_wheel(stack.wheels, "needs-fa4", "1", [FA4])
+    pins = f"{DSL}==4.6.3\n{QUACK}>=0.6.3,<0.6.4\n{TVM_FFI}==0.1.6\n{more}"
+    (stack.repository / "requirements.txt").write_text(pins)
+    run = stack.resolve({"fa4/a": "fail", "quack/b": "succeed"}, "--with", f"{DSL}>4.6.2")
+    assert run.code == code
+    assert stack.take_calls() == ["sm_100 a", "sm_100 b"][: 2 - code]
+
+
+@pytest.mark.parametrize(("words", "status"), [([], "chosen"), (["--target", "120"], "known-bad")])
+def test_a_fault_of_fa4_on_one_target_counts_where_that_target_is_named(resolve, words, status):
+    document = resolve(LOOSE + FA4, *words).json
+    assert statuses(document)["4.6.2,0.6.4"] == status
+    assert "paged" in reasons(document, "4.6.2,0.6.4")

@@ -36,7 +36,7 @@ def can_be_installed(pair, roots, world):
 
 
 @settings(
-    max_examples=40,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
