@@ -12,6 +12,7 @@ from pinsync.pair import DSL, QUACK
 from pinsync.project import Project
 from pinsync.resolve.model import Interpreter
 from pinsync.resolve.resolver import open_resolver
+from pinsync.settings.paths import is_inside
 from pinsync.verify.base import find_base, managed_base, provided_by, unfitness
 from pinsync.verify.campaign import Campaign, Policy
 from pinsync.verify.environments import wheel_files
@@ -27,6 +28,8 @@ from pinsync.verify.results import Verification
 
 @contextmanager
 def open_prover(arguments: Namespace, project: Project) -> Iterator[Prover]:
+    if not (arguments.evidence or is_inside(project.root, project.evidence_path)):
+        raise InputError("a link leads out of the repository", project.settings.evidence)
     cache = _cache(arguments)
     with in_use(cache):
         gpus = find_gpus()

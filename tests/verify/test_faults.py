@@ -169,3 +169,11 @@ def test_index_credentials_appear_nowhere(stack):
     written = [file for file in (stack.evidence, *stack.cache.rglob("*")) if file.is_file()]
     assert [file for file in written if b"s3cret" in file.read_bytes()] == []
     assert "s3cret" not in run.out + run.err
+
+
+def test_evidence_is_not_written_through_a_link_out_of_the_repository(stack):
+    (stack.folder / "elsewhere").mkdir()
+    stack.evidence.parent.symlink_to(stack.folder / "elsewhere")
+    run = stack.verify()
+    assert (run.code, list((stack.folder / "elsewhere").iterdir())) == (2, [])
+    assert "out of the repository" in run.err
