@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
 from pinsync.cli import options
 from pinsync.cli.proving import prove_in_place
@@ -11,7 +10,7 @@ from pinsync.doctor.audit import audit
 from pinsync.doctor.environment import find_python, read_environment
 from pinsync.errors import InputError, MachineError, PinsyncError
 from pinsync.findings import Finding
-from pinsync.project import Project, load_project
+from pinsync.project import load_project
 from pinsync.report import results
 from pinsync.report.findings import json_document, render, wants_colour
 from pinsync.report.text import one_line
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--verify", action="store_true", help="also run the probes in that very environment"
     )
     options.add_format(parser, "full", "concise", "json", "markdown")
-    options.add_selection(parser)
+    options.add_targets(parser)
     options.add_cache(parser)
     options.add_proving(parser)
 
@@ -40,8 +39,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("an installed environment can be probed only on its own machine")
     project = load_project(arguments, need_manifests=False)
     environment = read_environment(find_python(arguments.python))
-    print(f"Auditing {one_line(str(environment.python))}", file=sys.stderr)
-    findings = audit(environment, project, arguments.targets or _likely_targets(project))
+    targets = arguments.targets or sorted(project.settings.named_targets | _own_targets())
+    scope = f"for {', '.join(targets)}" if targets else "(for faults of one GPU, add --target)"
+    print(f"Auditing {one_line(str(environment.python))} {scope}", file=sys.stderr)
+    findings = audit(environment, project, targets)
     verification = None
     try:
         if arguments.verify:
@@ -57,11 +58,13 @@ def run(arguments: argparse.Namespace) -> int:
     return max(int(has_errors), verification.exit_code if verification else 0)
 
 
-def _likely_targets(project: Project) -> tuple[str, ...]:
-    """This machine's GPUs. An image that is being built has none, and may meet any target."""
-    with suppress(MachineError):
-        return tuple(find_gpus()) or project.settings.targets
-    return project.settings.targets
+def _own_targets() -> set[str]:
+    try:
+        return set(find_gpus())
+    except MachineError as error:
+        # The packages can be audited all the same.
+        print(f"pinsync: {one_line(error.message.splitlines()[0])}", file=sys.stderr)
+        return set()
 
 
 def _report(findings: Sequence[Finding], verification: Verification | None, format: str) -> None:

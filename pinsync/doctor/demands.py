@@ -62,10 +62,6 @@ class Demands:
         # Whether overlapping wheels did harm is read from the files themselves.
         return [entry for entry in entries if not is_dsl_wheel(entry.without or "")]
 
-    def is_certain(self, entry: KnownBad) -> bool:
-        """Measured, and on every GPU that this environment may meet."""
-        return entry.measured and set(self._targets) <= set(entry.targets or self._targets)
-
     def _declared(self) -> list[Declaration]:
         if self._install is None:
             return []

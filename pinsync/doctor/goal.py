@@ -87,7 +87,7 @@ class _Search:
         entries = demands.known_bad(goal)
         inner = sum(breaks(*need) for name in goal for need in self._needs(name, goal[name]))
         return _Cost(
-            inner + sum(map(demands.is_certain, entries)),
+            inner + sum(entry.measured for entry in entries),
             sum(breaks(each.name, each.releases) for each in demands.declared),
             sum(
                 breaks(need.name, need.specifier)

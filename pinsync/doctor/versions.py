@@ -91,7 +91,7 @@ def _known_bad(demands: Demands, repairs: Repairs) -> Iterator[Finding]:
         is_escaped = entry not in demands.known_bad(environment.releases | repairs.goal)
         yield Finding(
             "known-bad",
-            "error" if demands.is_certain(entry) else "warning",
+            "error" if entry.measured else "warning",
             None,
             f"{combination} is known bad{where}: {entry.reason}",
             repairs.reach_goal() if is_escaped else "pinsync resolve --latest",

@@ -1,18 +1,16 @@
 """Real virtual environments, filled by real pip or uv from tiny stand-ins for the wheels."""
 
-import base64
-import hashlib
 import os
 import subprocess
 import sysconfig
 import venv
-import zipfile
 from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
 from pinsync.pair import DSL, FA4, QUACK
+from tests.support.index import build_wheel
 
 CUTLASS = "nvidia_cutlass_dsl/dsl_packages/cutlass"
 PTH = "nvidia_cutlass_dsl_packages.pth"
@@ -21,27 +19,16 @@ PTH_TEXT = (
 )
 
 
-def write_wheel(folder, name, version, files=(), requires=()):
-    stem = f"{name.replace('-', '_')}-{version}"
-    fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-    fields += ["Provides-Extra: cu13", *(f"Requires-Dist: {text}" for text in requires)]
-    files = dict(files) | {
-        f"{stem}.dist-info/METADATA": "\n".join(fields) + "\n",
-        f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    record = ""
-    with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
-        for path, text in files.items():
-            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest())
-            record += f"{path},sha256={digest.decode().rstrip('=')},{len(text)}\n"
-            wheel.writestr(path, text)
-        wheel.writestr(f"{stem}.dist-info/RECORD", f"{record}{stem}.dist-info/RECORD,,\n")
+def write_wheel(folder, name, version, files=None, requires=()):
+    build_wheel(folder, name, version, requires, files=files)
 
 
 def write_dsl(folder, version):
     """Laid out as the published wheels are: before 4.6, -libs-cu13 repeats -libs-base's paths."""
     base, cu13 = f"{DSL}-libs-base", f"{DSL}-libs-cu13"
-    requires = [f"{base}=={version}", f"{cu13}=={version}; extra == 'cu13'"]
+    # pip passes over an extra that is not also declared.
+    extra = f"{cu13}=={version}; extra == 'cu13'\nProvides-Extra: cu13"
+    requires = [f"{base}=={version}", extra]
     write_wheel(folder, DSL, version, {PTH: PTH_TEXT}, requires)
     write_wheel(folder, base, version, {f"{CUTLASS}/__init__.py": f"# base {version}"})
     module = "__init__" if version < "4.6" else "cu13"

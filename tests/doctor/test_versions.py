@@ -42,6 +42,14 @@ def test_a_fault_of_an_old_fa4_is_repaired_too(env):
     assert (env.repair(), env.has(DSL, "4.7.1")) == ([], True)
 
 
+def test_a_fault_of_one_gpu_counts_only_for_that_target(healthy):
+    healthy.install(f"{FA4}==4.0.0b19")
+    assert (healthy.rules(), healthy.doctor("--target", "H100").code) == ([], 0)
+    (finding,) = healthy.doctor("--target", "sm_120", "--format", "json").json["findings"]
+    assert (finding["rule"], finding["severity"]) == ("known-bad", "error")
+    assert f"{QUACK}==0.6.4 {FA4}==" in finding["remedy"] and "b19" not in finding["remedy"]
+
+
 def test_a_release_newer_than_our_knowledge_is_left_alone(env):
     env.install(f"{DSL}[cu13]==4.99.0", f"{QUACK}==0.6.5")
     assert env.rules() == []
