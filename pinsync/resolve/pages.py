@@ -48,7 +48,7 @@ class PageReader:
         self._ranks: dict[str, int | None] = {}
 
     def read_json(self, content: bytes, url: str) -> list[File]:
-        return list(self._files(json.loads(content)["files"], url))
+        return _without_spare_source(self._files(json.loads(content)["files"], url))
 
     def read_html(self, content: bytes, url: str) -> list[File]:
         from unearth.collector import IndexHTMLParser
@@ -97,6 +97,13 @@ class PageReader:
                 ranks = []
             self._ranks[tags] = min(ranks, default=None)
         return self._ranks[tags]
+
+
+def _without_spare_source(files: Iterable[File]) -> list[File]:
+    """Source matters only where there is no wheel, and is nearly half of what a page lists."""
+    files = list(files)
+    built = {file.version for file in files if file.rank != SOURCE_ONLY}
+    return [file for file in files if file.rank != SOURCE_ONLY or file.version not in built]
 
 
 def _anchor_entry(anchor: Mapping[str, str | None]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Solving a problem with resolvelib."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
@@ -11,8 +11,8 @@ from resolvelib import (
     BaseReporter,
     ResolutionImpossible,
     ResolutionTooDeep,
-    Resolver,
 )
+from resolvelib.resolvers import Resolution
 
 from pinsync.errors import IndexAccessError, ResolutionError
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI
@@ -55,7 +55,9 @@ def solve(problem: Problem, catalog: Catalog) -> Solution:
     provider = _Provider(problem, catalog)
     dead_ends = _DeadEnds(provider, catalog)
     try:
-        result = Resolver(provider, dead_ends).resolve(provider.roots(), _MOST_ROUNDS)
+        roots = provider.roots()
+        # Not through Resolver, whose result graph recurses without end on some cycles.
+        state = Resolution(provider, dead_ends).resolve(roots, _MOST_ROUNDS)
     except ResolutionImpossible as failure:
         causes = dead_ends.first or [cause.requirement.need for cause in failure.causes]
         raise explain(causes, provider.asked_by, problem, catalog) from None
@@ -66,7 +68,7 @@ def solve(problem: Problem, catalog: Catalog) -> Solution:
         ) from None
     finally:
         provider.scout.is_recalled = True
-    return provider.solution(list(result.mapping.values()))
+    return provider.solution(roots, state.mapping)
 
 
 class _DeadEnds(BaseReporter[_Edge, _Node, Key]):
@@ -115,7 +117,14 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
         self._passed_over.update(name for names in self._unread.values() for name in names)
         return [edge for edge in edges if edge.need.name not in self._passed_over]
 
-    def solution(self, nodes: Sequence[_Node]) -> Solution:
+    def solution(self, roots: Sequence[_Edge], decided: Mapping[Key, _Node]) -> Solution:
+        """Leaves out what only an abandoned release needed."""
+        nodes: dict[_Node, None] = {}
+        pending = deque(roots)
+        while pending:
+            if (node := decided[pending.popleft().key]) not in nodes:
+                nodes[node] = None
+                pending += self._edges[node]
         releases = {node.release.name: node.release for node in nodes}
         needs = [*self._roots, *(need for node in nodes for need in self._needs[node])]
         unread = {

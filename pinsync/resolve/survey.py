@@ -19,6 +19,7 @@ class Survey:
     def __init__(self, demands: Demands, catalog: Catalog) -> None:
         self._demands = demands
         self._catalog = catalog
+        self._has_begun = False
         self._known: Solution | None = None
         self._without_pair = Once(self._solve_without_pair)
         self.solve = Once(self._solve)
@@ -44,7 +45,8 @@ class Survey:
         problem = self._demands.whole(pair)
         # An index that is down must not pass for one that lacks every package.
         self._catalog.releases(DSL)
-        if pair is None:
+        if pair is None or not self._has_begun:
+            self._has_begun = True
             self._known = solve(problem, self._catalog)
             return self._known
         known = self._known or self.without_pair()

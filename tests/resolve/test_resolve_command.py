@@ -8,6 +8,8 @@ from tests.support.fake_stack import FakeStack
 from tests.support.index import build_wheel
 
 LOOSE = f"{DSL}[cu13]==4.6.0\n{QUACK}>=0.6.1\n"
+# No shipped evidence has this tvm-ffi, so none of it applies.
+UNRECORDED = f"{DSL}[cu13]==4.6.0\n{QUACK}>=0.6.3\n{TVM_FFI}==0.1.6\n"
 
 
 def pair_of(packages):
@@ -195,8 +197,7 @@ def test_bad_input_is_one_message(resolve, requirements, words, message):
 def stack(tmp_path):
     """Runs `resolve --verify` with real workers, on cases that fail to order."""
     made = FakeStack(tmp_path)
-    # With a tvm-ffi that no shipped evidence has, so that none of it applies.
-    (made.repository / "requirements.txt").write_text(f"{LOOSE}{TVM_FFI}==0.1.6\n")
+    (made.repository / "requirements.txt").write_text(UNRECORDED)
 
     def run(cases, *words):
         options = ["--target", "sm_100", "--jobs", "1", "--format", "json", *made.sources]
@@ -223,7 +224,7 @@ def test_verify_starts_with_the_control_and_stops_at_the_first_that_passes(stack
     assert Pair.parse("4.6.3,0.6.3") in {record.conditions.pair for record in stack.records()}
     assert stack.run("check", "--require", "compiled", "--target", "sm_100").code == 0
 
-    (stack.repository / "requirements.txt").write_text(f"{LOOSE}{TVM_FFI}==0.1.6\n")
+    (stack.repository / "requirements.txt").write_text(UNRECORDED)
     later = stack.run("resolve", "--format", "json", "--target", "sm_100", *stack.sources)
     assert "on record, canary/a failed" in reasons(later.json, "4.6.2,0.6.4")
 
@@ -231,7 +232,7 @@ def test_verify_starts_with_the_control_and_stops_at_the_first_that_passes(stack
 def test_all_goes_on_and_a_failing_control_is_named(stack):
     run = stack.resolve({"canary/a": "fail_with_quack 0.6.3"}, "--all")
     assert pair_of(run.json["chosen"]) == "4.6.2,0.6.4"
-    assert len(tried(run.json)) == 5
+    assert len(tried(run.json)) == 4
     (note,) = run.json["notes"]
     assert note.startswith("the control, 4.6.0 + 0.6.3, fails too: canary/a failed")
 

@@ -5,6 +5,7 @@ from itertools import product
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from pinsync.pair import DSL, QUACK, Pair
 from pinsync.resolve.explain import Conflict
@@ -57,3 +58,18 @@ def test_a_pair_is_refused_only_if_no_combination_has_it(resolver, tmp_path_fact
         else:
             assert pair is None or pair.packages.items() <= chosen.items()
             assert is_consistent(chosen, roots, world)
+
+
+def test_a_cycle_that_only_an_abandoned_release_needed_is_left_out(resolver, tmp_path):
+    for name, version, *requires in (
+        (DSL, "1"),
+        ("a", "1"),
+        ("a", "2", "b"),
+        ("b", "1", "c"),
+        ("c", "1", "b", "a<2"),
+    ):
+        build_wheel(tmp_path / "links", name, version, requires)
+    opened = resolver(
+        {"requirements.txt": f"{DSL}\na"}, "--offline", "--find-links", tmp_path / "links"
+    )
+    assert opened.survey.solve(None).versions == {DSL: Version("1"), "a": Version("1")}
