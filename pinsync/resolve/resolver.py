@@ -150,8 +150,15 @@ class Resolver:
         pairs = admitted_pairs(self.catalog, limits[DSL], limits[QUACK])
         # Where no pair is admitted, this explains why.
         pairs = pairs or [self.installed_pair()]
-        low = self._first_installable(sorted(pairs), cuda)
-        high = self._first_installable(sorted(pairs, reverse=True), cuda)
+        # A member that the repository does not declare has no floor: it is the newest at both ends.
+        declared = [name for name in limits if limits[name]]
+
+        def height(pair: Pair) -> list[Version]:
+            return [Version(pair.packages[name]) for name in declared]
+
+        newest_first = sorted(pairs, reverse=True)
+        low = self._first_installable(sorted(newest_first, key=height), cuda)
+        high = self._first_installable(sorted(newest_first, key=height, reverse=True), cuda)
         return list(dict.fromkeys([self._with_tvm_ffi_floor(low), high]))
 
     def base_wheels(self, *, gpu: bool) -> tuple[Wheel, ...]:
@@ -234,7 +241,7 @@ class Resolver:
         if not all(is_kernel_package(need.name) for need in others):
             try:
                 whole = self.survey.solve(pair)
-            except Conflict as conflict:
+            except ResolutionError as conflict:
                 self._say(f"the repository as a whole would not install with {pair}: {conflict}")
             else:
                 if whole.unread:

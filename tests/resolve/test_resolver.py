@@ -213,6 +213,17 @@ def test_range_candidates_are_both_ends_with_the_floor_of_tvm_ffi(on):
     assert versions(opened.extended(low, requires=["triton"]))[TVM_FFI] == "0.1.11"
 
 
+@pytest.mark.parametrize(
+    ("half", "ends"),
+    [
+        (f"{DSL}>=4.6.2", "4.6.2,0.6.4 4.8.0,0.6.5"),
+        (f"{QUACK}>=0.6.3,<0.6.5", "4.6.3,0.6.3 4.6.2,0.6.4"),
+    ],
+)
+def test_an_undeclared_member_is_the_newest_at_both_ends(on, half, ends):
+    assert [end.pair.argument for end in on(half).range_candidates()] == ends.split()
+
+
 def test_an_end_of_a_range_is_one_that_can_be_installed(on):
     low, _ = on(f"{DSL}>=4.6.0\n{QUACK}>=0.6.0\n{FA4}>=4.0.0b27\n").range_candidates()
     assert low.pair == Pair.parse("4.6.2,0.6.3")
