@@ -111,7 +111,10 @@ class RayExecutor:
         if not self._running:
             return
         ready, _ = ray.wait([attempt.stream for attempt in self._running], timeout=1)
-        for attempt in [attempt for attempt in self._running if attempt.stream in ready]:
+        for attempt in list(self._running):
+            # An earlier event of this round may have had it cancelled.
+            if attempt.stream not in ready or attempt not in self._running:
+                continue
             try:
                 yield from self._take(attempt, ray.get(next(attempt.stream)))
             except StopIteration:
