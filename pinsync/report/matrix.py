@@ -1,13 +1,14 @@
 """The matrix for the terminal, as Markdown and as JSON."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pinsync.evidence.format import case_fields
 from pinsync.evidence.lookup import Standing
-from pinsync.evidence.model import BUILT_IN, Record
-from pinsync.matrix import Cell, Combination, Matrix
+from pinsync.evidence.model import BUILT_IN, Conditions, Record
+from pinsync.matrix import Cell, Matrix
 from pinsync.report.text import markdown_text, one_line
 
 # A sign as well as a word, so that nothing depends on colour.
@@ -45,16 +46,17 @@ def row_headings(matrix: Matrix) -> dict[str, list[str]]:
     return columns
 
 
-def title(combination: Combination) -> str:
-    suite = "" if combination.suite == BUILT_IN else f", probe {combination.suite}"
-    return f"{combination.pair} ({combination.cuda}{suite})"
+def _wide_label(cell: Cell) -> str:
+    """With room to spare, a lone failure is named."""
+    failed = cell.failed_cases
+    return f"{SIGNS['failed']} failed ({failed[0]})" if len(failed) == 1 else label(cell)
 
 
 def _table(matrix: Matrix, escape: Callable[[str], str]) -> list[list[str]]:
     """The header and the rows, padded to the width of each column."""
     columns = [[name, *map(escape, texts)] for name, texts in row_headings(matrix).items()]
     for index, target in enumerate(matrix.targets):
-        columns.append([target, *(label(row.cells[index]) for row in matrix.rows)])
+        columns.append([target, *(escape(_wide_label(row.cells[index])) for row in matrix.rows)])
     padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns]
     return [list(line) for line in zip(*padded, strict=True)]
 
@@ -77,20 +79,20 @@ def as_text(matrix: Matrix, *, colour: bool = False) -> str:
 
 
 def _causes(matrix: Matrix) -> list[str]:
-    """One failure of each row that has any: enough to tell one fault from another."""
+    """Each distinct error once, under the cases and pairs that met it."""
+    causes: dict[str, list[tuple[str, Conditions]]] = defaultdict(list)
+    for cell in (cell for row in matrix.rows for cell in row.cells):
+        for record in cell.records:
+            for name, case in sorted(record.failures.items()):
+                error = (case.error or case.stage or "").strip().partition("\n")[0]
+                causes[error].append((name, record.conditions))
     lines = []
-    for row in matrix.rows:
-        failures = [
-            (name, cell.target, case.error or case.stage or "")
-            for cell in row.cells
-            for record in cell.records
-            for name, case in sorted(record.failures.items())
-        ]
-        if failures:
-            name, target, error = failures[0]
-            others = f" and {len(failures) - 1} more" if len(failures) > 1 else ""
-            lines.append(one_line(f"{title(row.combination)}: {name} on {target}{others}"))
-            lines.append("    " + one_line(error.strip().partition("\n")[0]))
+    for error, places in causes.items():
+        first, *others = dict.fromkeys(name for name, _ in places)
+        cases = f"{first} and {len(others)} more" if others else first
+        targets = ", ".join(dict.fromkeys(conditions.target for _, conditions in places))
+        pairs = ", ".join(dict.fromkeys(str(conditions.pair) for _, conditions in places))
+        lines += [one_line(f"{cases} on {targets}, with {pairs}:"), f"    {one_line(error)}"]
     return lines
 
 

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterable
 from importlib.resources import files
 
-from pinsync.evidence.model import CaseResult, Record
+from pinsync.evidence.model import BUILT_IN, CaseResult, Record
 from pinsync.matrix import Cell, Combination, Matrix
-from pinsync.report.matrix import MEANINGS, NOTHING, SIGNS, label, row_headings, title
+from pinsync.report.matrix import MEANINGS, NOTHING, SIGNS, label, row_headings
 from pinsync.report.text import printable
 
 _CASE_SIGNS = {**SIGNS, "unsupported": "-"}
@@ -100,11 +100,12 @@ def _cell(combination: Combination, cell: Cell) -> str:
 
 def _panel(combination: Combination, cell: Cell) -> str:
     anchor = _anchor(combination, cell)
+    suite = "" if combination.suite == BUILT_IN else f", probe {combination.suite}"
     records = [_record(record, stale=False) for record in cell.records]
     records += [_record(record, stale=True) for record in cell.stale]
     return (
         f'<section class="panel" id="{anchor}">\n<header>'
-        f"<h2>{_text(title(combination))} on {cell.target}</h2>"
+        f"<h2>{combination.pair} ({_text(combination.cuda + suite)}) on {cell.target}</h2>"
         f'<span class="{cell.standing}">{label(cell)}</span>'
         f'<a class="close" href="#at-{anchor}">Close</a></header>\n{"".join(records)}</section>'
     )

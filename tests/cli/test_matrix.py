@@ -66,8 +66,12 @@ def test_the_terminal_tells_all_four_standings_apart_without_colour(matrix):
     run = matrix(FOUR_STANDINGS)
     header, row = (re.split(r"\s{2,}", line) for line in run.out.splitlines()[:2])
     assert header == ["DSL", "QuACK", "CUDA", "sm_90", "sm_100", "sm_103", "sm_120"]
-    assert row == ["9.0.0", "9.1.0", "cu13", "● ran", "✗ failed (1)", "○ compiled", "? unknown"]
-    assert "fa4/plain on sm_100\n    TYPE_UNSTABLE_JOIN: n_block_first\n" in run.out
+    cells = ["● ran", "✗ failed (fa4/plain)", "○ compiled", "? unknown"]
+    assert row == ["9.0.0", "9.1.0", "cu13", *cells]
+    assert (
+        "fa4/plain on sm_100, with 9.0.0 + 9.1.0:\n    TYPE_UNSTABLE_JOIN: n_block_first\n"
+        in run.out
+    )
     assert (run.code, "\x1b" in run.out) == (0, False)
 
 
@@ -99,11 +103,11 @@ def test_a_failure_stays_in_the_row_of_its_conditions(matrix):
         record("sm_90", COMPILED, cuda="cu12"),
     ]
     assert matrix(records, "--format", "markdown", "--target", "90").out.splitlines()[:5] == [
-        "| DSL   | QuACK | CUDA | FA4      | sm_90        |",
-        "| ----- | ----- | ---- | -------- | ------------ |",
-        "| 9.0.0 | 9.1.0 | cu13 | 4.0.0b43 | ○ compiled   |",
-        "| 9.0.0 | 9.1.0 | cu13 | 4.0.0b19 | ✗ failed (1) |",
-        "| 9.0.0 | 9.1.0 | cu12 | 4.0.0b19 | ○ compiled   |",
+        "| DSL   | QuACK | CUDA | FA4      | sm_90                |",
+        "| ----- | ----- | ---- | -------- | -------------------- |",
+        "| 9.0.0 | 9.1.0 | cu13 | 4.0.0b43 | ○ compiled           |",
+        "| 9.0.0 | 9.1.0 | cu13 | 4.0.0b19 | ✗ failed (fa4/plain) |",
+        "| 9.0.0 | 9.1.0 | cu12 | 4.0.0b19 | ○ compiled           |",
     ]
     assert len(matrix(records, "--format", "json", "--cuda", "cu12").json["rows"]) == 1
 
