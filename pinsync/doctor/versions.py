@@ -55,7 +55,8 @@ def _meet(declaration: Declaration, repairs: Repairs) -> str:
     goal = repairs.goal
     version = goal.get(DSL if is_dsl_wheel(declaration.name) else declaration.name)
     if version is None:
-        return repairs.install(str(declaration))
+        extras = f"[{','.join(sorted(declaration.extras))}]" if declaration.extras else ""
+        return repairs.install(f"{declaration.name}{extras}{declaration.specifier}")
     if admits(declaration.releases, version):
         return repairs.reach_goal()
     # No environment that works can meet this line, so it is the line that must change.
