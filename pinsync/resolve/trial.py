@@ -7,6 +7,7 @@ from pinsync.errors import ResolutionError
 from pinsync.evidence.model import PASSES
 from pinsync.pair import FA4, Pair
 from pinsync.project import Project
+from pinsync.report.text import counted
 from pinsync.resolve.ranking import Option, Ranking, describe_failure
 from pinsync.rules.proof import is_excused
 from pinsync.verify.prover import Prover
@@ -118,6 +119,6 @@ def _summary(run: Verification) -> str:
     counts = Counter(result.outcome.verdict for result in run.results)
     summary = "verified: " + ", ".join(f"{counts[each]} {each}" for each in PASSES if counts[each])
     if run.failures:
-        summary += f"; {len(run.failures)} failed in FA4 and do not count here, such as: "
-        summary += _described(run.failures[0])
+        excused = counted(len(run.failures), "failure")
+        summary += f"; {excused} of FA4 did not count here ({_described(run.failures[0])})"
     return summary
