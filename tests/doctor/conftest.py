@@ -1,6 +1,8 @@
 """Real virtual environments, filled by real pip or uv from tiny stand-ins for the wheels."""
 
+import ensurepip
 import os
+import shutil
 import subprocess
 import sysconfig
 import venv
@@ -74,7 +76,7 @@ class Venv:
         self._cli = cli
 
     def add_pip(self):
-        subprocess.run([self.python, "-m", "ensurepip"], check=True, capture_output=True)
+        self.install(*Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl"))
 
     def install(self, *words):
         command = [find_uv_bin(), "pip", "install", "--python", self.python, *words]
@@ -113,6 +115,8 @@ def driver(tmp_path_factory, monkeypatch):
     """Puts a stand-in for the driver's library before any real one."""
 
     def supports(number):
+        if not shutil.which("cc"):
+            pytest.skip("the stand-in driver needs a C compiler")
         folder = tmp_path_factory.getbasetemp() / f"driver-{number}"
         if not folder.exists():
             folder.mkdir()
@@ -128,16 +132,18 @@ def driver(tmp_path_factory, monkeypatch):
 def env(bare, wheels, driver, tmp_path, monkeypatch):
     """An environment whose installers see only the stand-ins, on a machine with no driver."""
     settings = tmp_path / "uv.toml"
-    settings.write_text(f"no-index = true\nfind-links = ['{wheels}']\nno-cache = true\n")
+    settings.write_text(f"no-index = true\nfind-links = ['{wheels}']\nlink-mode = 'copy'\n")
     for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
         monkeypatch.delenv(name)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("UV_CONFIG_FILE", str(settings))
+    monkeypatch.setenv("UV_CACHE_DIR", str(wheels.with_name("uv-cache")))
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(wheels))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
-    driver(0)
+    if Path("/proc/driver/nvidia").exists():
+        driver(0)
     return bare
 
 
