@@ -51,6 +51,8 @@ def test_a_fault_costs_one_case(stack, act, verdict, stage):
     assert run.code == {"compiled": 0, "failed": 1, "inconclusive": 2}[verdict]
     assert ("fa4/faulty" in stack.records()[0].cases) == (verdict != "inconclusive")
     assert stack.survivors() == []
+    if stage == "timeout":
+        assert " in hang\n" in Path(run.results["fa4/faulty"]["log"]).read_text()
 
 
 def test_a_flood_of_output_is_cut_short(stack):

@@ -1,8 +1,10 @@
 """Fixes this process's target. The libraries read it once, when they are imported."""
 
+import contextlib
 import gc
 import importlib
 import os
+from collections.abc import Iterator
 
 from pinsync_kernels.harness import compiler
 from pinsync_kernels.targets import Target
@@ -21,8 +23,9 @@ def prepare(target: Target, launches: bool) -> None:
     gc.disable()
     try:
         # QuACK patches the DSL when it is imported, so it comes before any kernel is traced.
-        for module in ("torch", "cutlass.cute", "quack"):
-            importlib.import_module(module)
+        with _driver_out_of_reach():
+            for module in ("torch", "cutlass.cute", "quack"):
+                importlib.import_module(module)
         compiler.install_hook()
         if not launches:
             from pinsync_kernels.harness import no_gpu
@@ -33,6 +36,29 @@ def prepare(target: Target, launches: bool) -> None:
         # Tracing makes many objects that live as long as the case does.
         gc.set_threshold(50_000)
         gc.enable()
+
+
+@contextlib.contextmanager
+def _driver_out_of_reach() -> Iterator[None]:
+    """DSL 4.6.0 and 4.6.1 start the driver at import, after which no forked case could use it.
+
+    They only want a default target, which CUTE_DSL_ARCH overrides, and they manage without.
+    """
+    driver = importlib.import_module("cuda.bindings.driver")
+    start = driver.cuInit
+    importing = True
+
+    def start_after_imports(flags: int) -> object:
+        if importing:
+            raise RuntimeError("the NVIDIA driver is not started until a case runs")
+        return start(flags)
+
+    # It stays in place, since a module may have imported the name meanwhile.
+    vars(driver)["cuInit"] = start_after_imports
+    try:
+        yield
+    finally:
+        importing = False
 
 
 def _environment(target: Target, launches: bool) -> dict[str, str]:

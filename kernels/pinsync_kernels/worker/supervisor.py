@@ -62,6 +62,8 @@ def supervise(
         os.close(output.writer)
         status = _wait(pid, output, limit, channel)
         starved = processes.seconds_waiting_for_a_core(pid) > limit / 2
+        if status is None:
+            _log_stack(pid)
         processes.kill_descendants()
         while output.read():
             pass
@@ -79,6 +81,7 @@ def _isolate(output: _Output, scratch: Path) -> None:
     for descriptor in (1, 2):
         os.dup2(output.writer, descriptor)
     faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.chdir(scratch)
     tempfile.tempdir = os.environ["TMPDIR"] = str(scratch)
@@ -100,6 +103,12 @@ def _wait(pid: int, output: _Output, limit: float, channel: socket.socket) -> in
         if ended:
             return os.waitstatus_to_exitcode(status)
     return None
+
+
+def _log_stack(pid: int) -> None:
+    """Has a case that hangs say where, before it is killed."""
+    os.kill(pid, signal.SIGUSR1)
+    time.sleep(0.1)
 
 
 def _timed_out(limit: float, starved: bool) -> Outcome:
