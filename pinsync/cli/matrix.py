@@ -16,14 +16,14 @@ from pinsync.settings.load import load_settings
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_path(parser)
-    options.add_format(parser, "text", "markdown", "json", "html")
+    options.add_format(parser, "full", "markdown", "json", "html")
     options.add_pairs(parser)
     options.add_selection(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     matrix = _load(arguments)
-    if arguments.format == "text":
+    if arguments.format == "full":
         output = as_text(matrix, colour=wants_colour(sys.stdout))
     else:
         render = {"markdown": as_markdown, "json": as_json, "html": as_html}[arguments.format]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pinsync.cli import options
 from pinsync.cli.proving import open_prover
-from pinsync.installs import root_install
+from pinsync.installs import declared_flavour, root_install
 from pinsync.pair import Pair
 from pinsync.project import Project, load_project
 from pinsync.report.results import render
@@ -37,11 +37,17 @@ def verify_project(
     excused: Callable[[Result], bool] | None = None,
 ) -> Verification:
     """Proves `pairs`, else what the project would install. Load it with `everything`."""
+    install = root_install(project)
+    if install and not (project.settings.cuda or declared_flavour(install.declarations)):
+        print(
+            f"pinsync: note: verifying {install.cuda}. The repository names no CUDA extra, so an "
+            "installer gives it cu12; for that, pass --cuda cu12 or set `cuda`",
+            file=sys.stderr,
+        )
     with open_prover(arguments, project) as prover:
         resolver, control = prover.resolver, None
         if pairs:
             candidates = [resolver.candidate(pair) for pair in dict.fromkeys(pairs)]
-            install = root_install(project)
             control = (install and install.pair) or pairs[0]
         elif project.settings.policy == "range":
             candidates = resolver.range_candidates()

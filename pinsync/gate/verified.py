@@ -25,8 +25,8 @@ class Judge:
     def remark(self, verification: Verification) -> str:
         excused = sum(map(self.excuses, verification.failures))
         return (
-            f"Not held against this repository: {counted(excused, 'failure')} of an FA4 that it "
-            "does not declare, or known on a target that it does not name.\n"
+            f"Not held against this repository: {counted(excused, 'failure')} known on a target "
+            "that it does not name, or of an FA4 that it does not declare.\n"
             if excused
             else ""
         )

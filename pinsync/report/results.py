@@ -21,12 +21,10 @@ def render(verification: Verification, format: str) -> str:
 
 
 def verification_fields(verification: Verification) -> dict[str, Any]:
-    imports = [r.import_seconds for r in verification.reports if r.import_seconds is not None]
     return {
         "results": [result_fields(result) for result in verification.results],
         "warnings": [*verification.warnings, *verification.shortfalls()],
         "notes": verification.stand_ins(),
-        "import_seconds": [round(seconds, 2) for seconds in imports],
     }
 
 

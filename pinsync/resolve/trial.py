@@ -120,5 +120,5 @@ def _summary(run: Verification) -> str:
     summary = "verified: " + ", ".join(f"{counts[each]} {each}" for each in PASSES if counts[each])
     if run.failures:
         excused = counted(len(run.failures), "failure")
-        summary += f"; {excused} of FA4 did not count here ({_described(run.failures[0])})"
+        summary += f"; {excused} did not count here ({_described(run.failures[0])})"
     return summary

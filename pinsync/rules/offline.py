@@ -108,6 +108,11 @@ class Outlook:
         entries = self._knowledge.known_bad(versions, self._cuda, self._targets)
         return [entry for entry in entries if entry.without not in self.install.exclusions]
 
+    def known_bad_unless_cu13(self, versions: dict[str, str]) -> list[KnownBad]:
+        """With no CUDA extra an installer gives cu12, unless a dependency asks for cu13."""
+        entries = self._knowledge.known_bad(versions, "cu12", self._targets)
+        return [] if self._cuda else [e for e in entries if e.cuda and not e.cases]
+
     def culprit(self) -> Declaration:
         """Where a finding about the pair belongs: the pin that is loose, else QuACK's."""
         members = self.install.members

@@ -65,6 +65,10 @@ def _objections(survey: Survey, outlook: Outlook) -> Iterator[Finding]:
     for pair in pairs or filter(None, [None if is_resolved else install.pair]):
         versions = outlook.versions(pair)
         found = [_known_bad(survey, outlook, e, versions) for e in outlook.known_bad(versions)]
+        found += [
+            _known_bad(survey, outlook, entry, versions, is_presumed=True)
+            for entry in outlook.known_bad_unless_cu13(versions)
+        ]
         # A pair that has to go anyway needs no warnings.
         yield from [finding for finding in found if finding.severity == "error"] or found
 
@@ -126,7 +130,11 @@ def _range_floor(outlook: Outlook, objection: Objection, lowest: Pair) -> Findin
 
 
 def _known_bad(
-    survey: Survey, outlook: Outlook, entry: KnownBad, versions: dict[str, str]
+    survey: Survey,
+    outlook: Outlook,
+    entry: KnownBad,
+    versions: dict[str, str],
+    is_presumed: bool = False,
 ) -> Finding:
     install = outlook.install
     involved = [each for name in entry.packages for each in install.named(name)]
@@ -145,12 +153,14 @@ def _known_bad(
         verb = "this admits" if survey.settings.policy == "range" else "this installs"
     # An undeclared member's version is only our forecast, unless metadata leaves no other.
     is_forecast = not install.is_whole and set(entry.packages) != {DSL} and outlook.has_choice
-    is_certain = entry.blocks(survey.settings.named_targets) and not is_forecast
+    is_certain = entry.blocks(survey.settings.named_targets) and not (is_forecast or is_presumed)
     conditions = "".join(f" on {each}" for each in (entry.cuda, "/".join(entry.targets)) if each)
     status = "measured" if entry.measured else "reported by others, not reproduced"
     notes = [f"{status}: {entry.source}"]
     if entry.cases and not entry.blocks(survey.settings.named_targets):
         notes.append(f"naming {entry.targets[0]} in `targets` or with --target makes this an error")
+    if is_presumed:
+        notes.append("no CUDA extra is declared, so an installer gives cu12")
     remedy = f"move to {entry.replacement}"
     if is_certain and not entry.cases:
         notes.append(f"use {entry.replacement}")

@@ -58,10 +58,8 @@ def prove(
 
 def is_excused(project: Project, conditions: Conditions, case: str) -> bool:
     """Whether a case that has just failed says nothing against the pair in this repository."""
-    if not _needs_fa4(conditions, case):
-        return False
     root = root_install(project)
-    if root and not Outlook(project, root).uses(FA4):
+    if _needs_fa4(conditions, case) and root and not Outlook(project, root).uses(FA4):
         return True
     entry = _explanation(project, conditions, case)
     return entry is not None and not entry.blocks(project.settings.named_targets)
@@ -94,20 +92,18 @@ def _failures(
     if conditions.target not in targets_of(project) or mismatches.keys() - {FA4}:
         return
     for case, result in record.failures.items():
-        if not _needs_fa4(conditions, case):
-            yield Failure(record, case, result)
-        elif FA4 not in mismatches:
-            doubt, entry = (
-                _doubt(project, conditions, outlook),
-                _explanation(project, conditions, case),
-            )
-            if entry is None:
-                yield Failure(record, case, result, doubt)
-            # A known defect of an FA4 that is not installed here is of no interest.
-            elif not doubt:
-                is_named = entry.blocks(project.settings.named_targets)
-                doubt = "" if is_named else f"{conditions.target} is not named as a target"
-                yield Failure(record, case, result, doubt, entry)
+        needs_fa4 = _needs_fa4(conditions, case)
+        if needs_fa4 and FA4 in mismatches:
+            continue
+        doubt = _doubt(project, conditions, outlook) if needs_fa4 else ""
+        entry = _explanation(project, conditions, case)
+        if entry is None:
+            yield Failure(record, case, result, doubt)
+        # A known defect of an FA4 that is not installed here is of no interest.
+        elif not doubt:
+            is_named = entry.blocks(project.settings.named_targets)
+            doubt = "" if is_named else f"{conditions.target} is not named as a target"
+            yield Failure(record, case, result, doubt, entry)
 
 
 def _doubt(project: Project, conditions: Conditions, outlook: Outlook) -> str:

@@ -73,7 +73,7 @@ class Campaign:
         conditions = report.task.conditions
         match event:
             case Listed():
-                report.listing, report.import_seconds = event.listing, event.seconds
+                report.listing = event.listing
                 self._memory(report).keep_listing(event.listing)
                 return None
             case Finished():

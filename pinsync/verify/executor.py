@@ -76,7 +76,6 @@ class Listed:
 
     key: str
     listing: Listing
-    seconds: float = 0.0
 
 
 @dataclass(frozen=True)

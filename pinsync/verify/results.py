@@ -28,7 +28,6 @@ class TaskReport:
     task: Task
     listing: Listing | None = None
     results: dict[str, Result] = field(default_factory=dict)
-    import_seconds: float | None = None
 
     @property
     def outcomes(self) -> dict[str, CaseResult]:

@@ -43,7 +43,7 @@ class Worker:
         self._scratch = scratch
         self._dispatched = 0
         self._base_imported = False
-        self._last_activity = self._started = time.monotonic()
+        self._last_activity = time.monotonic()
         self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._send(_job(task, placement))
         no_site = ["-S"] if placement.environment else []
@@ -92,7 +92,7 @@ class Worker:
             case "ready":
                 listing = Listing(message["cases"], message["families"])
                 self.ready, self.waiting = True, deque(self.task.to_run(listing))
-                return Listed(self.task.key, listing, now - self._started)
+                return Listed(self.task.key, listing)
             case "finished":
                 folder, started = self.running.pop(message["case"])
                 log = _read_log(folder)

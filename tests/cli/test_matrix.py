@@ -159,7 +159,7 @@ def test_shipped_evidence_needs_no_repository(cli, tmp_path):
     assert shown == {(str(pair.dsl), str(pair.quack)) for pair in Evidence([]).pairs()}
 
 
-@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+@pytest.mark.parametrize("format", ["full", "markdown", "html"])
 def test_an_empty_matrix_says_so(matrix, format):
     assert "No evidence matches" in matrix([], "--format", format).out
 

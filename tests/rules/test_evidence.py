@@ -1,5 +1,6 @@
 import pytest
 
+from pinsync.evidence.lookup import Evidence
 from pinsync.evidence.sources import digest_probe
 from pinsync.pair import FA4, TVM_FFI
 from pinsync.rules.proof import is_excused
@@ -159,3 +160,37 @@ def test_a_project_probes_failure_ends_when_its_source_changes(root):
     assert [each.severity for each in findings(root, records() + own, probes=(PROBE,))] == [
         "warning"
     ]
+
+
+def test_a_known_defect_of_quack_counts_on_a_target_that_is_named(root):
+    case = "quack/w4a16-mxfp4"
+    evidence = [
+        *records(targets=TARGETS[:3], cuda="cu12"),
+        *records(cases={"canary/a": "compiled", case: "failed"}, targets=["sm_120"], cuda="cu12"),
+    ]
+    for named, severity in (((), "warning"), (("sm_120",), "error")):
+        settings = {"cuda": "cu12", "named_targets": named}
+        found = findings(root, evidence, require=dict.fromkeys(TARGETS, "compiled"), **settings)
+        assert brief(found) == [f"{severity} known-bad requirements.txt:2"]
+        assert is_excused(project(root, **settings), evidence[-1].conditions, case) == (not named)
+
+
+@pytest.mark.parametrize(
+    ("extra", "settings", "expected"),
+    [("[cu13]", {}, []), ("", {}, ["warning"]), ("", {"cuda": "cu12"}, ["error"])],
+)
+def test_a_fault_of_cu12_is_a_warning_where_no_flavour_is_named(tree, extra, settings, expected):
+    root = tree({"requirements.txt": pins(f"{extra}==4.6.0", "==0.6.1", f"{FA4}==4.0.0b19")})
+    found = findings(root, targets=("sm_100",), **settings)
+    assert [each.severity for each in found if "nvvm.fmax" in each.message] == expected
+
+
+def test_known_bad_entries_and_shipped_evidence_agree(root):
+    shipped, knowledge = Evidence([]), project(root).knowledge
+    for record in (record for pair in shipped.pairs() for record in shipped.records(pair)):
+        where = record.conditions
+        entries = knowledge.known_bad(where.versions, where.cuda, [where.target])
+        measured = [entry for entry in entries if entry.measured]
+        assert bool(measured) == bool(record.failures), where
+        for case in record.failures:
+            assert any(not entry.cases or entry.explains(where, case) for entry in measured)
