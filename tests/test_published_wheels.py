@@ -12,6 +12,7 @@ from uv import find_uv_bin
 
 from pinsync.evidence.lookup import read_records, standing
 from pinsync.verify.machine import find_gpus
+from tests.support.checkout import commit, git
 
 pytestmark = pytest.mark.wheels
 
@@ -23,24 +24,21 @@ def run(*words, **options):
     return subprocess.run([*map(str, words)], capture_output=True, text=True, **options)
 
 
-def must(*words, **options):
-    done = run(*words, **options)
+def must(*words):
+    done = run(*words)
     assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """The checkout as it is now, committed to a repository of its own."""
     copy = tmp_path_factory.mktemp("source")
-    listed = must("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT)
+    listed = git(CHECKOUT, "ls-files", "--cached", "--others", "--exclude-standard")
     for name in listed.splitlines():
         if (CHECKOUT / name).is_file():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(CHECKOUT / name, copy / name)
-    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-    for words in (["init"], ["add", "."], [*identity, "commit", "-m", "Source"]):
-        must("git", *words, cwd=copy)
+    commit(copy)
     return copy
 
 
@@ -84,7 +82,7 @@ def test_a_plain_install_is_small_and_rejects_the_example(source, request, tmp_p
     example = shutil.copytree(CHECKOUT / "examples" / "broken-pair", tmp_path / "example")
     code, results, document = pinsync(venv, example, "check", "--verify", "--probe", "canary")
     assert code == 1
-    assert "known-bad-pair" in {finding["rule"] for finding in document["findings"]}
+    assert "known-bad" in {finding["rule"] for finding in document["findings"]}
     assert "TYPE_UNSTABLE_JOIN" in results["canary/mixed-guard"]["error"]
     assert results["canary/plain-guard"]["verdict"] == "compiled"
 
@@ -113,11 +111,11 @@ def test_the_good_pair_compiles(from_wheel, tmp_path):
 
 def test_a_project_s_own_probes_compile_and_go_stale(from_wheel, tmp_path):
     example = shutil.copytree(CHECKOUT / "examples" / "own-probe", tmp_path / "example")
-    code, results, _ = pinsync(from_wheel, example, "verify", "--target=sm_103", "--probe=scale*")
+    code, results, _ = pinsync(from_wheel, example, "verify", "--target=sm_100", "--probe=scale*")
     assert code == 0
     assert [result["verdict"] for result in results.values()] == ["compiled", "compiled"]
 
-    check = (from_wheel / "bin" / "pinsync", "check", "--target=sm_103", "--require=compiled")
+    check = (from_wheel / "bin" / "pinsync", "check", "--target=sm_100", "--require=compiled")
     assert run(*check, cwd=example).returncode == 0
     with (example / "scale.py").open("a") as source:
         source.write("# changed\n")
