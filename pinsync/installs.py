@@ -89,6 +89,17 @@ def installs(project: Project, graph: Graph | None = None) -> list[Install]:
     return found
 
 
+def locked_versions(project: Project, install: Install) -> dict[str, Version]:
+    """What the locks of a project hold, where that is one version. A library's users get none."""
+    found: dict[str, set[Version]] = {}
+    if install.path.endswith("pyproject.toml") and project.settings.policy == "exact":
+        for lock in project.repository.manifests.values():
+            for each in lock.declarations if install.path in lock.inputs else ():
+                if each.exact and each.exact in install.specifier(each.name):
+                    found.setdefault(each.name, set()).add(each.exact)
+    return {name: versions.pop() for name, versions in found.items() if len(versions) == 1}
+
+
 def declared_flavour(declarations: Iterable[Declaration]) -> str | None:
     # cu12's wheel is always installed, so cu13 beside it means cu13.
     return max(filter(None, map(flavour_of, declarations)), default=None)

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -10,10 +10,11 @@ from pinsync.cache import cache_root
 from pinsync.errors import InputError, MachineError
 from pinsync.pair import DSL, QUACK
 from pinsync.project import Project
+from pinsync.resolve.interpreter import own_platform
 from pinsync.resolve.model import Interpreter
-from pinsync.resolve.resolver import open_resolver
+from pinsync.resolve.resolver import Resolver, open_resolver
 from pinsync.settings.paths import is_inside
-from pinsync.verify.base import find_base, managed_base, provided_by, unfitness
+from pinsync.verify.base import ANY_BASE, find_base, managed_base, provided_by, unfitness
 from pinsync.verify.campaign import Campaign, Policy
 from pinsync.verify.environments import wheel_files
 from pinsync.verify.executor import Executor, WheelFile
@@ -27,13 +28,21 @@ from pinsync.verify.results import Verification
 
 
 @contextmanager
-def open_prover(arguments: Namespace, project: Project) -> Iterator[Prover]:
-    if not (arguments.evidence or is_inside(project.root, project.evidence_path)):
+def open_prover(
+    arguments: Namespace, project: Project, rehearse: Callable[[Resolver], object] | None = None
+) -> Iterator[Prover]:
+    """`rehearse` may raise, so that a mistake does not first cost a download of torch."""
+    if not (arguments.evidence or is_inside(project.root, project.settings.evidence)):
         raise InputError("a link leads out of the repository", project.settings.evidence)
     cache = _cache(arguments)
     with in_use(cache):
         gpus = find_gpus()
-        base = find_base(arguments.python) or _set_up_base(arguments, project, cache, bool(gpus))
+        base = find_base(arguments.python)
+        if base is None:
+            if rehearse:
+                with open_resolver(arguments, project, own_platform(), ANY_BASE) as resolver:
+                    rehearse(resolver)
+            base = _set_up_base(arguments, project, cache, bool(gpus))
         policy = Policy(cache, project.evidence_path, arguments.fresh, arguments.fail_fast)
         with (
             _open_executor(arguments, base, gpus, cache) as executor,

@@ -10,6 +10,7 @@ from pinsync.project import Project, load_project
 from pinsync.resolve.interpreter import inspect_interpreter, own_platform
 from pinsync.resolve.resolver import open_resolver
 from pinsync.targets import parse_target
+from pinsync.verify.base import ANY_BASE
 
 _CPU_RUNNER = "ubuntu-latest"
 
@@ -60,7 +61,7 @@ def _project_pairs(arguments: Namespace, project: Project) -> list[Pair]:
     platform = (
         inspect_interpreter(arguments.python).platform if arguments.python else own_platform()
     )
-    with open_resolver(arguments, project, platform, {"torch": "", "triton": ""}) as resolver:
+    with open_resolver(arguments, project, platform, ANY_BASE) as resolver:
         if project.settings.policy == "range":
             return [candidate.pair for candidate in resolver.range_candidates()]
         return [resolver.installed_pair()]

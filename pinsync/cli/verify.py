@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from pinsync.cli import options
 from pinsync.cli.proving import open_prover
@@ -10,6 +11,8 @@ from pinsync.installs import declared_flavour, root_install
 from pinsync.pair import Pair
 from pinsync.project import Project, load_project
 from pinsync.report.results import render
+from pinsync.resolve.model import Candidate
+from pinsync.resolve.resolver import Resolver
 from pinsync.verify.results import Result, Verification
 
 
@@ -44,13 +47,15 @@ def verify_project(
             "installer gives it cu12; for that, pass --cuda cu12 or set `cuda`",
             file=sys.stderr,
         )
-    with open_prover(arguments, project) as prover:
-        resolver, control = prover.resolver, None
-        if pairs:
-            candidates = [resolver.candidate(pair) for pair in dict.fromkeys(pairs)]
-            control = (install and install.pair) or pairs[0]
-        elif project.settings.policy == "range":
-            candidates = resolver.range_candidates()
-        else:
-            candidates = [resolver.candidate(resolver.installed_pair())]
-        return prover.prove(candidates, control=control, excused=excused)
+    control = ((install and install.pair) or pairs[0]) if pairs else None
+    choose = partial(candidates_for, project, pairs)
+    with open_prover(arguments, project, rehearse=choose) as prover:
+        return prover.prove(choose(prover.resolver), control=control, excused=excused)
+
+
+def candidates_for(project: Project, pairs: Sequence[Pair], resolver: Resolver) -> list[Candidate]:
+    if pairs:
+        return [resolver.candidate(pair) for pair in dict.fromkeys(pairs)]
+    if project.settings.policy == "range":
+        return resolver.range_candidates()
+    return [resolver.candidate(resolver.installed_pair())]

@@ -89,7 +89,7 @@ def _known_bad(demands: Demands, repairs: Repairs) -> Iterator[Finding]:
     for entry in demands.known_bad(environment.releases):
         combination = " + ".join(str(environment.packages[name]) for name in entry.packages)
         where = f" on {', '.join(entry.targets)}" if entry.targets else ""
-        is_escaped = entry not in demands.known_bad(environment.releases | repairs.goal)
+        is_escaped = entry not in demands.known_bad({**environment.releases, **repairs.goal})
         yield Finding(
             "known-bad",
             "error" if entry.measured else "warning",

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from contextlib import suppress
 
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
@@ -48,6 +49,10 @@ def read_lock(draft: Draft) -> Manifest:
         if name in draft.watched and package["version"]:
             start = starts[name].pop(0) if starts.get(name) else package["name"].start
             locked.append((_declaration(draft, name, package, start), package))
+        elif draft.everything and package["version"]:
+            # Only the resolver wants these, and no finding points at them.
+            with suppress(InputError):
+                locked.append((_declaration(draft, name, package, 0), package))
     draft.declarations += _with_forks(locked)
     filename = posixpath.basename(draft.text.path)
     return _finish(draft, _COMMANDS.get(filename, f"uv export -o {filename}"))

@@ -14,7 +14,7 @@ from pinsync.matrix import Cell, Combination, Matrix
 from pinsync.report.matrix import MEANINGS, NOTHING, SIGNS, label, row_headings
 from pinsync.report.text import printable
 
-_CASE_SIGNS = {**SIGNS, "unsupported": "-"}
+_CASE_SIGNS: dict[str, str] = dict([*SIGNS.items(), ("unsupported", "-")])
 # In the order of their columns. Other figures follow under their own names.
 _FIGURES = {
     "relative_error": "relative error",

@@ -1,7 +1,7 @@
 """What a repository asks for, put as problems for the solver."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -13,7 +13,7 @@ from pinsync.manifests.model import Declaration
 from pinsync.pair import DSL, QUACK, Pair
 from pinsync.resolve.catalog import need_of
 from pinsync.resolve.model import Need, Platform, Problem
-from pinsync.resolve.solver import is_dsl_wheel
+from pinsync.resolve.solver import is_dsl_wheel, is_kernel_package
 
 
 def is_pair_wheel(name: str) -> bool:
@@ -61,6 +61,8 @@ class Demands:
     added: Sequence[Need] = ()
     # Excluded by the repository, or supplied by the base interpreter.
     skipped: frozenset[str] = frozenset()
+    # Kept wherever they still fit, as an installer that reads the lock would do.
+    locked: Mapping[str, Version] = field(default_factory=dict)
 
     def with_declarations(
         self, declarations: Sequence[Declaration], platform: Platform
@@ -117,5 +119,7 @@ class Demands:
             demands.constraints,
             demands.overrides,
             demands.skipped,
+            preferred=self.locked,
+            first=list(filter(is_kernel_package, self.locked)),
             is_survey=True,
         )

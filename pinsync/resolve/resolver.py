@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from pinsync.cache import cache_root
 from pinsync.errors import InputError, ResolutionError
-from pinsync.installs import Install, root_install
+from pinsync.installs import Install, locked_versions, root_install
 from pinsync.manifests.graph import Graph
 from pinsync.manifests.model import MAIN
 from pinsync.pair import CUDA_FLAVOURS, DEFAULT_CUDA, DSL, FA4, QUACK, TVM_FFI, Pair
@@ -43,6 +43,7 @@ def open_resolver(
         cuda=project.settings.cuda or (install and install.cuda) or DEFAULT_CUDA,
         added=parse_needs(project.settings.with_requirements, "--with", platform),
         skipped=frozenset(provided).union(install.exclusions if install else ()),
+        locked=locked_versions(project, install) if install else {},
     ).with_declarations(install.declarations if install else (), platform)
     sources = configured_sources(arguments, project, install.indexes if install else ())
     with closing(Catalog(sources, platform, cache_root(arguments.cache_dir))) as catalog:
@@ -234,7 +235,7 @@ class Resolver:
             constraints=[*others, *demands.constraints, *indirect],
             overrides=[need for need in demands.overrides if not need.is_url],
             skipped=self._provided.union(newer, filter(is_dsl_wheel, demands.skipped)),
-            preferred=whole.versions,
+            preferred={**demands.locked, **whole.versions},
         )
 
     def _whole_with(self, pair: Pair, others: Sequence[Need]) -> Solution:

@@ -63,9 +63,11 @@ def solve(problem: Problem, catalog: Catalog) -> Solution:
         raise explain(causes, provider.asked_by, problem, catalog) from None
     except ResolutionTooDeep:
         ((name, _),) = provider.scout.tries.most_common(1)
-        raise ResolutionError(
-            f"gave up after {_MOST_ROUNDS} tries; narrow the range of {name}"
-        ) from None
+        reason = f"gave up after {_MOST_ROUNDS} tries; narrow the range of {name}"
+        if not provider.may_pass_over(name):
+            raise ResolutionError(reason) from None
+        rest = solve(replace(problem, skipped=problem.skipped | {name}), catalog)
+        return replace(rest, unread={**rest.unread, name: reason})
     finally:
         provider.scout.is_recalled = True
     return provider.solution(roots, state.mapping)
@@ -185,9 +187,9 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
             self._exact.add(name)
         refused = {node.release.version for node in incompatibilities[identifier]}
         limits = [need for need in self._problem.constraints if need.name == name]
-        releases = self._catalog.best_first(
-            [*(edge.need for edge in edges), *limits], self._problem
-        )
+        # While it backtracks, resolvelib also asks about packages that nothing needs any more.
+        needs = [edge.need for edge in edges] or [Need(name, SpecifierSet())]
+        releases = self._catalog.best_first([*needs, *limits], self._problem)
         self._latest_matches[name] = releases
         return [_Node(r, identifier) for r in releases if not refused or r.version not in refused]
 
@@ -217,7 +219,7 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
         try:
             needs = self._catalog.needs(release, extra)
         except IndexAccessError as error:
-            if not self._may_pass_over(release.name):
+            if not self.may_pass_over(release.name):
                 raise
             self._unread[release][release.name] = error.message
             return []
@@ -233,12 +235,12 @@ class _Provider(AbstractProvider[_Edge, _Node, Key]):
         readable = filter(self._can_be_read, needs)
         return [_Edge(need, extra) for need in readable for extra in ("", *sorted(need.extras))]
 
-    def _may_pass_over(self, name: str) -> bool:
+    def may_pass_over(self, name: str) -> bool:
         return self._problem.is_survey and name != PYTHON and not is_kernel_package(name)
 
     def _can_be_read(self, need: Need) -> bool:
         reason = "it comes from a URL" if need.is_url else None
-        if not self._may_pass_over(need.name):
+        if not self.may_pass_over(need.name):
             if reason:
                 raise Conflict(f"{need.name} is needed from a URL; put its wheel in --find-links")
             return True

@@ -5,7 +5,7 @@ from itertools import product
 
 from pinsync.evidence.lookup import proof_level
 from pinsync.evidence.model import BUILT_IN
-from pinsync.installs import MEMBERS, Install
+from pinsync.installs import MEMBERS, Install, locked_versions
 from pinsync.pair import DSL, QUACK, Pair
 from pinsync.policy import nearest_series, rank
 from pinsync.rules.offline import Outlook
@@ -20,7 +20,8 @@ def best_pair(survey: Survey, install: Install) -> Pair | None:
     quack = install.exact(QUACK)
     if (quack and not knowledge.knows(QUACK, quack)) or not all(map(outlook.choices, MEMBERS)):
         return None
-    dsl = outlook.installed.dsl if outlook.installed else outlook.choices(DSL)[0]
+    newest = outlook.installed.dsl if outlook.installed else outlook.choices(DSL)[0]
+    dsl = locked_versions(survey.project, install).get(DSL, newest)
     # A release of the DSL that is newer than our metadata can still be paired by QuACK's.
     dsls = {dsl, *knowledge.releases(DSL)}
     # Exact pins are there to be moved, but a range says what its author has ruled out.
@@ -55,9 +56,12 @@ def _is_sound(survey: Survey, outlook: Outlook, pair: Pair) -> bool:
 
 def is_proven(survey: Survey, pair: Pair) -> bool:
     """With any tvm-ffi, FA4 and flavour: a choice should not hang on which of them was tried."""
+    entries = survey.project.knowledge.entries
     passed = {
         record.conditions.target
         for record in survey.project.evidence.records(pair)
-        if record.conditions.suite == BUILT_IN and proof_level(record) != "unknown"
+        if record.conditions.suite == BUILT_IN
+        and proof_level(record) != "unknown"
+        and all(any(e.explains(record.conditions, c) for e in entries) for c in record.failures)
     }
     return passed.issuperset(survey.settings.targets)

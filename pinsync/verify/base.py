@@ -17,12 +17,15 @@ from pinsync.resolve.model import Interpreter
 from pinsync.verify.environments import ensure_installed, is_intact
 from pinsync.verify.executor import WheelFile
 
+# What a base supplies, for resolving before there is one.
+ANY_BASE = {"torch": "", "triton": ""}
+
 _OLDEST_PYTHON = Version("3.11")
 
 
 def provided_by(base: Interpreter) -> dict[str, str]:
     """What no candidate downloads."""
-    return {name: base.installed[name] for name in ("torch", "triton") if name in base.installed}
+    return {name: base.installed[name] for name in ANY_BASE if name in base.installed}
 
 
 def unfitness(interpreter: Interpreter) -> str | None:

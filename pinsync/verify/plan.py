@@ -4,16 +4,21 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from pinsync.errors import InputError
 from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, Conditions
-from pinsync.evidence.sources import digest_probe
+from pinsync.evidence.sources import digest_files, digest_probe
+from pinsync.manifests.listing import list_files
 from pinsync.settings.model import ProjectProbe, Settings
 from pinsync.verify.environments import wheels_digest
 from pinsync.verify.executor import Executor, Task, WheelFile
 from pinsync.verify.probe_source import ProbeSource
+
+# Python, and the files that configure pytest.
+_CODE_SUFFIXES = (".py", ".ini", ".cfg", "pyproject.toml", "pytest.toml")
 
 
 class Subject(NamedTuple):
@@ -48,6 +53,7 @@ class Planner:
     def tasks(self, subject: Subject, probe: ProjectProbe | None) -> Iterator[Task]:
         source = digest_probe(self.root, probe) if probe else self.source.digest
         wheels = wheels_digest(subject.wheels or ())
+        code = self._project_code if probe else ""
         for target in self._targets(probe):
             host = self.executor.host(target)
             conditions = Conditions(
@@ -57,7 +63,7 @@ class Planner:
                 target,
                 *(host.python, host.torch, source, host.gpu, host.driver),
             )
-            identity = repr((tuple(conditions), wheels, self.source.digest, host.triton))
+            identity = repr((tuple(conditions), wheels, self.source.digest, host.triton, code))
             yield Task(
                 key=hashlib.sha256(identity.encode()).hexdigest()[:20],
                 conditions=conditions,
@@ -68,6 +74,12 @@ class Planner:
                 project_root=self.root.absolute() if probe else None,
                 globs=self.globs,
             )
+
+    @cached_property
+    def _project_code(self) -> str:
+        """A probe can import any of it, whatever its `sources` say."""
+        paths = list_files(self.root, wanted=lambda path: path.endswith(_CODE_SUFFIXES))
+        return digest_files(self.root, filter(Path.is_file, (self.root / path for path in paths)))
 
     def _targets(self, probe: ProjectProbe | None) -> list[str]:
         wanted = dict.fromkeys(self.settings.targets)

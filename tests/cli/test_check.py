@@ -148,3 +148,15 @@ def test_only_a_forbidden_pair_is_to_blame_for_no_candidate(
 
     assert run.code == code
     assert "no wheels" in run.err
+
+
+def test_a_fix_stays_in_the_series_that_is_locked(cli, tree):
+    needs = '["nvidia-cutlass-dsl[cu13]>=4.6", "quack-kernels"]'
+    root = tree(
+        {
+            "pyproject.toml": f'[project]\nname = "app"\ndependencies = {needs}\n',
+            "uv.lock": '[[package]]\nname = "nvidia-cutlass-dsl"\nversion = "4.6.2"\n',
+        }
+    )
+    cli("check", root, "--fix")
+    assert '[cu13]==4.6.2", "quack-kernels==0.6.4"]' in (root / "pyproject.toml").read_text()

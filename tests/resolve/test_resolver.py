@@ -236,3 +236,16 @@ def test_base_wheels_prefer_a_cpu_build_where_no_gpu_is_wanted(on, index, tmp_pa
     build_wheel(tmp_path / "links", "torch", "2.13.0+cpu")
     found = versions(on({}, "--find-links", tmp_path / "links").base_wheels(gpu=gpu))
     assert (found["torch"], "triton" in found, "cuda-libraries" in found) == (torch, True, gpu)
+
+
+def test_a_lock_decides_what_a_loose_project_installs(resolver, index):
+    locked = {DSL: "4.6.0", QUACK: "0.6.1", TVM_FFI: "0.1.10"}
+    files = {
+        "pyproject.toml": f'[project]\nname = "app"\ndependencies = ["{QUACK}", "{DSL}>=4.6"]\n',
+        "uv.lock": "".join(
+            f'[[package]]\nname = "{n}"\nversion = "{v}"\n' for n, v in locked.items()
+        ),
+    }
+    opened = resolver(files, "--index-url", index.url)
+    assert opened.installed_pair() == OLD
+    assert versions(opened.candidate(OLD))[TVM_FFI] == "0.1.10"

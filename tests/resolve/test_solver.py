@@ -8,7 +8,9 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from pinsync.pair import DSL, QUACK, Pair
+from pinsync.resolve import solver
 from pinsync.resolve.explain import Conflict
+from pinsync.resolve.model import Problem
 from tests.support.index import build_wheel
 
 NAMES = (DSL, QUACK, "a", "b", "c")
@@ -73,3 +75,23 @@ def test_a_cycle_that_only_an_abandoned_release_needed_is_left_out(resolver, tmp
         {"requirements.txt": f"{DSL}\na"}, "--offline", "--find-links", tmp_path / "links"
     )
     assert opened.survey.solve(None).versions == {DSL: Version("1"), "a": Version("1")}
+
+
+def test_a_survey_names_a_package_that_it_cannot_settle_and_goes_on(resolver, index, monkeypatch):
+    monkeypatch.setattr(solver, "_MOST_ROUNDS", 30)
+    index.add("shared", "1")
+    index.add("shared", "2")
+    index.add("firm", "1", ["shared==1"])
+    for version in range(40):
+        index.add("restless", str(version), [f"step-{version}"])
+        index.add(f"step-{version}", "1", ["shared==2"] if version else [])
+    files = {"requirements.txt": f"{DSL}==4.6.2\n{QUACK}\nfirm\nrestless\n"}
+    solution = resolver(files, "--index-url", index.url).survey.solve(None)
+    assert str(solution.versions[QUACK]) == "0.6.4"
+    assert "gave up" in solution.unread["restless"]
+
+
+def test_backtracking_may_ask_about_a_package_that_nothing_needs(resolver, index):
+    opened = resolver({}, "--index-url", index.url)
+    provider, key = solver._Provider(Problem([]), opened.catalog), (QUACK, "")
+    assert len(provider.find_matches(key, {key: iter(())}, {key: iter(())})) == 6

@@ -42,6 +42,7 @@ def test_a_base_is_set_up_once_and_announced(stack):
     (stack.kernels.parent / "sitecustomize.py").write_text(
         f"import sys\nif sys.argv[0] == '-m': {hide_torch}"
     )
+    assert "No interpreter" not in stack.verify("--pair", "4.6.9,0.6.4").err
     first, second = stack.verify(), stack.verify("--fresh")
     assert (first.code, second.code) == (0, 0)
     assert first.err.startswith("No interpreter with torch was found")
@@ -133,3 +134,20 @@ def test_the_cache_is_shown_and_pruned(stack):
     assert (pruned["bytes"], pruned["freed"]) == (0, shown["bytes"])
     assert (stack.cache / "not-ours").exists()
     assert stack.verify().code == 0
+
+
+def test_a_project_probe_runs_again_when_any_python_file_changes(stack):
+    (stack.kernels / "probes" / "project.py").write_text(
+        "from pinsync_kernels.api import Case, Probe\n"
+        "def load(name, *_):\n"
+        "    return Probe(name, [Case('run', lambda context: None)])\n"
+    )
+    (stack.repository / "pinsync.toml").write_text('[probes.own]\nfunction = "probe.py:run"\n')
+    (stack.repository / "probe.py").touch()
+    runs = []
+    for helper in ("old", "old", "new"):
+        (stack.repository / "not_among_its_sources.py").write_text(helper)
+        assert stack.verify("--probe", "own").code == 0
+        runs.append(len(stack.take_calls()))
+    assert runs == [1, 0, 1]
+    assert [record.conditions.suite for record in stack.records()] == ["own"]
