@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,11 @@ import pytest
 from pinsync.cli.main import main
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the programs that tests interrupt would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Run(NamedTuple):

@@ -37,7 +37,7 @@ def test_a_known_bad_pair_moves_back_where_something_pins_the_dsl(env, tree, hol
 
 
 def test_a_fault_of_an_old_fa4_is_repaired_too(env):
-    env.install(f"{DSL}==4.7.1", f"{QUACK}==0.6.5", f"{FA4}==4.0.0b19")
+    env.install(f"{DSL}[cu13]==4.7.1", f"{QUACK}==0.6.5", f"{FA4}==4.0.0b19")
     assert env.rules() == ["known-bad"]
     assert (env.repair(), env.has(DSL, "4.7.1")) == ([], True)
 
