@@ -15,6 +15,9 @@ def add_platform(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def platform_here(arguments: argparse.Namespace) -> Platform:
+    return inspect_interpreter(arguments.python).platform if arguments.python else own_platform()
+
+
 def target_platform(arguments: argparse.Namespace) -> Platform:
-    here = inspect_interpreter(arguments.python).platform if arguments.python else own_platform()
-    return other_platform(here, arguments.python_version, arguments.platform)
+    return other_platform(platform_here(arguments), arguments.python_version, arguments.platform)

@@ -4,10 +4,10 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from pinsync.cli import options
+from pinsync.cli.platform import platform_here
 from pinsync.errors import InputError
 from pinsync.pair import Pair
 from pinsync.project import Project, load_project
-from pinsync.resolve.interpreter import inspect_interpreter, own_platform
 from pinsync.resolve.resolver import open_resolver
 from pinsync.targets import parse_target
 from pinsync.verify.base import ANY_BASE
@@ -58,10 +58,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _project_pairs(arguments: Namespace, project: Project) -> list[Pair]:
-    platform = (
-        inspect_interpreter(arguments.python).platform if arguments.python else own_platform()
-    )
-    with open_resolver(arguments, project, platform, ANY_BASE) as resolver:
+    with open_resolver(arguments, project, platform_here(arguments), ANY_BASE) as resolver:
         if project.settings.policy == "range":
             return [candidate.pair for candidate in resolver.range_candidates()]
         return [resolver.installed_pair()]

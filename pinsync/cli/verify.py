@@ -11,8 +11,7 @@ from pinsync.installs import declared_flavour, root_install
 from pinsync.pair import Pair
 from pinsync.project import Project, load_project
 from pinsync.report.results import render
-from pinsync.resolve.model import Candidate
-from pinsync.resolve.resolver import Resolver
+from pinsync.resolve.selection import candidates_for
 from pinsync.verify.results import Result, Verification
 
 
@@ -48,14 +47,6 @@ def verify_project(
             file=sys.stderr,
         )
     control = ((install and install.pair) or pairs[0]) if pairs else None
-    choose = partial(candidates_for, project, pairs)
+    choose = partial(candidates_for, project.settings, pairs)
     with open_prover(arguments, project, rehearse=choose) as prover:
         return prover.prove(choose(prover.resolver), control=control, excused=excused)
-
-
-def candidates_for(project: Project, pairs: Sequence[Pair], resolver: Resolver) -> list[Candidate]:
-    if pairs:
-        return [resolver.candidate(pair) for pair in dict.fromkeys(pairs)]
-    if project.settings.policy == "range":
-        return resolver.range_candidates()
-    return [resolver.candidate(resolver.installed_pair())]

@@ -10,12 +10,13 @@ from pinsync.cli import options
 from pinsync.cli.platform import add_platform, target_platform
 from pinsync.errors import InputError
 from pinsync.pair import CUDA_FLAVOURS
-from pinsync.project import Project, load_project
+from pinsync.project import load_project
 from pinsync.report.text import counted, printable
 from pinsync.resolve.demands import parse_needs
 from pinsync.resolve.model import Candidate, Platform
-from pinsync.resolve.resolver import TORCH, TRITON, Resolver, open_resolver
-from pinsync.resolve.wheelhouse import export, own_needs, probe_wheels
+from pinsync.resolve.resolver import TORCH, TRITON, open_resolver
+from pinsync.resolve.selection import candidates_for, with_probe
+from pinsync.resolve.wheelhouse import export, own_needs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,29 +54,17 @@ def run(arguments: argparse.Namespace) -> int:
     on_the_host = dict.fromkeys({TORCH, TRITON} - {need.name for need in asked}, "")
     with open_resolver(arguments, project, platform, on_the_host) as resolver:
         wheels = list(own_needs(resolver))
-        candidates = _candidates(arguments, project, resolver)
+        candidates = candidates_for(project.settings, arguments.pairs, resolver, arguments.flavours)
         for candidate in candidates:
-            wheels += [
-                *candidate.wheels,
-                *probe_wheels(resolver, candidate, project.settings.probes),
-            ]
+            wheels += candidate.wheels
+            for probe in project.settings.probes:
+                wheels += with_probe(resolver, candidate, probe).wheels
         if arguments.torch:
             wheels += resolver.base_wheels(gpu=arguments.torch == "cuda")
         files = export(resolver.download(dict.fromkeys(wheels)), arguments.output)
     describe = _as_json if arguments.format == "json" else _as_text
     print(describe(arguments.output, platform, candidates, files))
     return 0
-
-
-def _candidates(
-    arguments: argparse.Namespace, project: Project, resolver: Resolver
-) -> list[Candidate]:
-    """Those that `verify` would prove, given the same options."""
-    flavours = list(dict.fromkeys(arguments.flavours)) or [resolver.demands.cuda]
-    if not arguments.pairs and project.settings.policy == "range":
-        return [end for cuda in flavours for end in resolver.range_candidates(cuda=cuda)]
-    pairs = dict.fromkeys(arguments.pairs or [resolver.installed_pair()])
-    return [resolver.candidate(pair, cuda=cuda) for pair in pairs for cuda in flavours]
 
 
 def _as_json(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pinsync.errors import IndexAccessError
+from pinsync.files import sha256_of
 from pinsync.resolve.model import Wheel
 from pinsync.resolve.store import Store, stamp, writing_to
 from pinsync.resolve.urls import local_path
@@ -37,8 +38,7 @@ def _checked_in_place(wheel: Wheel, store: Store) -> Path:
         raise IndexAccessError(f"{path} is listed as a wheel, but does not exist")
     key = f"checked {wheel.sha256} {stamp(path)}"
     if wheel.sha256 and not store.has("metadata", key):
-        with path.open("rb") as file:
-            found = hashlib.file_digest(file, "sha256").hexdigest()
+        found = sha256_of(path)
         if found != wheel.sha256:
             raise IndexAccessError(f"{path}: {_mismatch(wheel, found)}")
         store.write("metadata", key, True)

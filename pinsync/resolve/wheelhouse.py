@@ -2,18 +2,17 @@
 
 import filecmp
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from pinsync.errors import InputError
 from pinsync.files import write_atomically
 from pinsync.resolve import own_wheel
 from pinsync.resolve.demands import parse_needs
-from pinsync.resolve.model import Candidate, Problem, Wheel
+from pinsync.resolve.model import Problem, Wheel
 from pinsync.resolve.resolver import Resolver
 from pinsync.resolve.solver import solve
 from pinsync.resolve.store import writing_to
-from pinsync.settings.model import ProjectProbe
 
 
 def own_needs(resolver: Resolver) -> tuple[Wheel, ...]:
@@ -25,19 +24,6 @@ def own_needs(resolver: Resolver) -> tuple[Wheel, ...]:
         )
     needs = parse_needs(declared.requires, "pinsync", catalog.platform)
     return solve(Problem(needs), catalog).wheels
-
-
-def probe_wheels(
-    resolver: Resolver, candidate: Candidate, probes: Sequence[ProjectProbe]
-) -> list[Wheel]:
-    wheels: list[Wheel] = []
-    for probe in probes:
-        # The other host's interpreter may lack pytest.
-        requires = (*probe.requires, "pytest") if probe.pytest else probe.requires
-        wheels += resolver.extended(
-            candidate, requires=requires, requires_no_deps=probe.requires_no_deps
-        ).wheels
-    return wheels
 
 
 def export(files: Iterable[Path], folder: Path) -> list[Path]:

@@ -12,6 +12,7 @@ from filelock import FileLock
 from uv import find_uv_bin
 
 from pinsync.errors import MachineError
+from pinsync.files import sha256_of
 from pinsync.pair import DSL
 from pinsync.resolve.model import Wheel
 from pinsync.verify.executor import WheelFile
@@ -23,7 +24,7 @@ _INSTALLED_LAST = f"{DSL}-libs-cu13"
 
 def wheel_files(wheels: Iterable[Wheel], paths: Iterable[Path]) -> tuple[WheelFile, ...]:
     return tuple(
-        WheelFile(wheel.name, path, wheel.sha256 or _sha256(path))
+        WheelFile(wheel.name, path, wheel.sha256 or sha256_of(path))
         for wheel, path in zip(wheels, paths, strict=True)
     )
 
@@ -93,8 +94,3 @@ def _install(wheels: Sequence[WheelFile], folder: Path, python: Path, cache: Pat
     )
     if done.returncode:
         raise MachineError(f"uv could not install the wheels: {' '.join(done.stderr.split())}")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -10,6 +10,7 @@ from pinsync.evidence.lookup import Evidence
 from pinsync.pair import DSL, FA4, QUACK, TVM_FFI, Pair
 from pinsync.resolve.model import Candidate
 from pinsync.resolve.resolver import Resolver
+from pinsync.resolve.selection import with_probe
 from pinsync.settings.model import ProjectProbe
 from pinsync.verify.campaign import Campaign, Policy
 from pinsync.verify.environments import wheel_files
@@ -69,10 +70,7 @@ class Prover:
         asked_for = list(self._planner.settings.with_requirements)
         if probe:
             asked_for += [*probe.requires, *probe.requires_no_deps]
-            requires = [*probe.requires, *(["pytest"] if probe.pytest else [])]
-            candidate = self.resolver.extended(
-                candidate, requires=requires, requires_no_deps=probe.requires_no_deps
-            )
+            candidate = with_probe(self.resolver, candidate, probe)
         versions = {wheel.name: wheel.version for wheel in candidate.wheels}
         files = wheel_files(candidate.wheels, self.resolver.download(candidate.wheels))
         return Subject(recorded_packages(versions, asked_for), candidate.cuda, files)

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import venv
 from pathlib import Path
 
@@ -38,6 +39,13 @@ class Finished:
     @property
     def verdicts(self):
         return {name: result["verdict"] for name, result in self.results.items()}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def modules_of(name, version):

@@ -9,16 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.fake_stack import modules_of
+from tests.support.fake_stack import modules_of, wait_until
 from tests.support.index import FakeIndex
 from tests.support.index import stack as releases
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def around(act):

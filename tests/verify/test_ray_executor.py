@@ -1,6 +1,5 @@
 import json
 import socket
-import time
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
@@ -8,7 +7,7 @@ from unittest import mock
 import pytest
 
 from pinsync.targets import TARGETS
-from tests.support.fake_stack import FakeStack
+from tests.support.fake_stack import FakeStack, wait_until
 from tests.verify.loopback_ray import LOOPBACK_SETTINGS, loopback_cluster
 
 ALL_TARGETS = [word for target in TARGETS for word in ("--target", target)]
@@ -86,13 +85,6 @@ def lose_midway(cluster, stack, node, waiting, *words):
             return json.loads(run.communicate(timeout=120)[0])["results"]
         finally:
             run.kill()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def workers(stack):
