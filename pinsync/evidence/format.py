@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 
 from packaging.version import Version
 
-from pinsync.evidence.model import PASSES, CaseResult, Conditions, Record, Stage
+from pinsync.evidence.model import PASSES, Build, CaseResult, Conditions, Launch, Record, Stage
 from pinsync.evidence.table import Table
 from pinsync.model.errors import InputError
 from pinsync.model.pair import DSL
@@ -41,15 +41,20 @@ def dump(records: Iterable[Record]) -> bytes:
 
 def case_fields(case: CaseResult) -> dict[str, Any]:
     """A result as JSON, without its empty fields."""
+    fields = case._asdict()
+    fields["builds"] = [build._asdict() for build in case.builds]
+    fields["launches"] = [launch._asdict() for launch in case.launches]
     return {
         key: dict(sorted(value.items())) if isinstance(value, Mapping) else value
-        for key, value in case._asdict().items()
+        for key, value in fields.items()
         if value
     }
 
 
 def _dump_case(case: CaseResult, tables: Mapping[str, Table]) -> str:
-    fields = case_fields(case)
+    fields = case_fields(case._replace(launches=()))
+    if case.builds:
+        fields["builds"] = case.builds
     return json.dumps({k: tables[k].numbers(v) if k in tables else v for k, v in fields.items()})
 
 
@@ -153,6 +158,8 @@ def _load_record(entry: dict[str, Any], groups: _Groups) -> Record:
 
 def _load_stored_case(fields: dict[str, Any], groups: _Groups) -> CaseResult:
     tabled: dict[str, Any] = {}
+    rows = _expect(list, fields.get("builds", []))
+    fields["builds"] = [dict(zip(Build._fields, _expect(list, row), strict=True)) for row in rows]
     for field in fields.keys() & groups.keys():
         tabled[field] = {}
         for number in _expect(list, fields.pop(field)):
@@ -184,7 +191,27 @@ def load_case(fields: dict[str, Any]) -> CaseResult:
         inputs=_texts_by_name(fields.get("inputs", {})),
         dependencies=_texts_by_name(fields.get("dependencies", {})),
         gap=_expect(str, fields.get("gap", "")) or None,
+        builds=tuple(map(load_build, _expect(list, fields.get("builds", [])))),
+        launches=tuple(map(load_launch, _expect(list, fields.get("launches", [])))),
+        caught=_texts(fields.get("caught", [])),
+        left_out=_texts(fields.get("left_out", [])),
+        guessed=_texts(fields.get("guessed", [])),
     )
+
+
+def load_build(fields: object) -> Build:
+    given = _expect(dict, fields)
+    defaults = Build._field_defaults.items()
+    return Build(*(_expect(type(empty), given.get(key) or empty) for key, empty in defaults))
+
+
+def load_launch(fields: object) -> Launch:
+    given = _expect(dict, fields)
+    grid, block, cluster = (
+        tuple(_expect(list, given.get(key) or [])) for key in ("grid", "block", "cluster")
+    )
+    kernel = _expect(str, given.get("kernel", ""))
+    return Launch(kernel, grid, block, cluster, _expect(int, given.get("shared_bytes") or 0))
 
 
 def _texts(value: object) -> tuple[str, ...]:

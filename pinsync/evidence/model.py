@@ -14,6 +14,33 @@ BUILT_IN = "built-in"
 BUILT_IN_PROBES = ("import", "canary", "quack", "fa4", "bundled")
 
 
+class Build(NamedTuple):
+    """One kernel as a compiler built it. A figure that is unknown is 0."""
+
+    # "PATH:QUALNAME"
+    definition: str = ""
+    # A member's name.
+    compiler: str = ""
+    # A digest of the machine code.
+    code: str = ""
+    registers: int = 0
+    # The stack frame.
+    spill_bytes: int = 0
+    shared_bytes: int = 0
+    shared_limit: int = 0
+    threads: int = 0
+
+
+class Launch(NamedTuple):
+    """The shape that a kernel was launched with. None is a size that is only known on a GPU."""
+
+    kernel: str = ""
+    grid: tuple[int | None, ...] = ()
+    block: tuple[int | None, ...] = ()
+    cluster: tuple[int | None, ...] = ()
+    shared_bytes: int = 0
+
+
 class CaseResult(NamedTuple):
     """One case's verdict, with all that the case built, measured and read."""
 
@@ -34,6 +61,15 @@ class CaseResult(NamedTuple):
     dependencies: Mapping[str, str] = MappingProxyType({})
     # Why a test is among its record's gaps, whatever it compiled: it was skipped, or cut short.
     gap: str | None = None
+    builds: tuple[Build, ...] = ()
+    # Kept in the cache, and left out of evidence files.
+    launches: tuple[Launch, ...] = ()
+    # Each failed build or launch that the program swallowed.
+    caught: tuple[str, ...] = ()
+    # What the rehearsal did not model.
+    left_out: tuple[str, ...] = ()
+    # "PATH:LINE" of each place where a made-up value steered the code.
+    guessed: tuple[str, ...] = ()
 
 
 class Conditions(NamedTuple):

@@ -48,6 +48,11 @@ def result_fields(result: Result) -> dict[str, Any]:
         "dependencies": dict(outcome.dependencies),
         "gap": outcome.gap,
         "figures": dict(outcome.figures),
+        "builds": [build._asdict() for build in outcome.builds],
+        "launches": [launch._asdict() for launch in outcome.launches],
+        "caught": list(outcome.caught),
+        "left_out": list(outcome.left_out),
+        "guessed": list(outcome.guessed),
         "seconds": None if result.seconds is None else round(result.seconds, 2),
         "log": str(result.log),
     }

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pinsync.evidence.format import load_build, load_launch
 from pinsync.evidence.model import CaseResult
 from pinsync.model.platform import Interpreter
 from pinsync.system import process
@@ -192,6 +193,8 @@ def _result(outcome: dict[str, Any]) -> CaseResult:
     lists: dict[str, Any] = {
         key: tuple(value) for key, value in outcome.items() if isinstance(value, list)
     }
+    lists["builds"] = tuple(map(load_build, outcome["builds"]))
+    lists["launches"] = tuple(map(load_launch, outcome["launches"]))
     return CaseResult(**outcome | lists)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pinsync.evidence.format import dump, load
 from pinsync.evidence.lookup import SHIPPED_EVIDENCE, read_records, shipped_file, standing
 from pinsync.evidence.merge import disagreements, merge
-from pinsync.evidence.model import CaseResult, Conditions, Record
+from pinsync.evidence.model import Build, CaseResult, Conditions, Record
 from pinsync.evidence.store import rewrite
 from pinsync.model.errors import InputError
 from pinsync.model.pair import ABSENT
@@ -32,6 +32,13 @@ results = st.builds(
     reference=st.sampled_from([None, "4.6.0 + 0.6.1"]),
     dependencies=st.just({}) | st.just({"einops": "0.8"}),
     gap=st.sampled_from([None, "cut short"]),
+    builds=st.sampled_from(
+        [(), (Build("gemm.py:Gemm.kernel", "triton", "0a", 32, 0, 8, 64, 128),)]
+    ),
+    launches=st.just(()),
+    caught=st.sampled_from([(), ("a build failed",)]),
+    left_out=st.sampled_from([(), ("torch.compile",)]),
+    guessed=st.sampled_from([(), ("gemm.py:3",)]),
     inputs=st.dictionaries(st.sampled_from(["a.py", "b.py", "c.json"]), st.sampled_from("01")),
 )
 records = st.builds(
