@@ -48,7 +48,7 @@ def _stale_cases(record: Record, root: Path) -> set[str]:
 
 
 def _digest(root: Path, path: str) -> str:
-    """As pinsync_kernels.harness.inputs works it out."""
+    """As pinsync_kernels.inputs works it out."""
     file = root / path
     try:
         if path.startswith("/") or ".." in path.split("/") or not file.is_file():

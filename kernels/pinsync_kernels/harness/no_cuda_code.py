@@ -17,7 +17,7 @@ from unittest import mock
 import torch
 
 from pinsync_kernels.harness.blame import BASE, PACKAGES, Inconclusive
-from pinsync_kernels.harness.inputs import READ
+from pinsync_kernels.inputs import READ
 
 _NEEDS_CUDA = re.compile(
     r"lib(\w*cuda|cu|nv)[\w.-]*: cannot open|undefined symbol: _ZNK?\d(c10|at|torch)"

@@ -13,7 +13,7 @@ from _pytest.assertion import rewrite
 from _pytest.config import ConftestImportFailure
 
 from pinsync_kernels.api import Context
-from pinsync_kernels.harness.inputs import READ
+from pinsync_kernels.inputs import READ
 from pinsync_kernels.probes.comparisons import void_comparisons
 
 OPTIONS = ("-p", "no:cacheprovider", "--capture=no", "--tb=native")

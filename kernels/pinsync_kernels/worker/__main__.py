@@ -25,8 +25,8 @@ from typing import Any
 
 from pinsync_kernels.api import Case, Context, Probe
 from pinsync_kernels.harness.blame import PACKAGES, Inconclusive, outcome_of
-from pinsync_kernels.harness.inputs import READ
 from pinsync_kernels.harness.messages import describe
+from pinsync_kernels.inputs import READ
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.targets import TARGETS
 from pinsync_kernels.worker import layers, processes

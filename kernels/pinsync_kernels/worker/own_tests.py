@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pinsync_kernels.api import Case, Context, Probe, Trial
 from pinsync_kernels.harness.compiler import start_watch
-from pinsync_kernels.harness.inputs import READ
 from pinsync_kernels.harness.no_gpu import fake_gpu, seeming_gpu
+from pinsync_kernels.inputs import READ
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.probes.project import enter
 from pinsync_kernels.probes.project_tests import OneTest

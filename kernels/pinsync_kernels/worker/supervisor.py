@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pinsync_kernels.harness.blame import MACHINE_TROUBLE
-from pinsync_kernels.harness.inputs import READ, read_journal
+from pinsync_kernels.inputs import READ, read_journal
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.worker import processes
 

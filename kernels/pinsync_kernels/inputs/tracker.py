@@ -1,6 +1,7 @@
 """Notes the files of the repository that this process imports or reads, as it opens them."""
 
 import hashlib
+import inspect
 import json
 import os
 import re
@@ -55,6 +56,11 @@ class Inputs:
                 entry = {known_as.removeprefix(self._prefix): _digest(Path(known_as))}
                 self.digests |= entry
                 self._write(entry)
+
+    def note_function(self, function: Any) -> None:
+        """Says that a compiler has read this function's source."""
+        if code := getattr(inspect.unwrap(function), "__code__", None):
+            self.note(code.co_filename)
 
     def owns(self, path: str) -> bool:
         if not (self._prefix and path.startswith(self._prefix)) or path.startswith(self._foreign):
