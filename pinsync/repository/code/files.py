@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import stringzilla
 
-from pinsync.repository.code.model import ROOTS
+from pinsync.repository.code.model import ROOTS, SCANNED
 from pinsync.repository.manifests.sieve import Question
 
 _BEFORE_ROOT = (b"import", b"from", b",")
@@ -13,7 +13,7 @@ _IN_CUTLASS = "python/CuTeDSL/"
 
 
 def may_import(source: bytes) -> bool:
-    for root in ROOTS:
+    for root in SCANNED:
         at = -1
         while (at := stringzilla.find(source, root, at + 1)) >= 0:
             before = source[max(at - 80, 0) : at].rstrip(b" \t\\\r\n")
@@ -28,7 +28,7 @@ def _may_matter(path: str, source: bytes | None) -> bool:
     return path.endswith(".py") and (source is None or may_import(source))
 
 
-IMPORTS = Question("imports cutlass or quack", _may_matter)
+IMPORTS = Question(f"imports one of {SCANNED}", _may_matter)
 
 
 def own_files(paths: Iterable[str]) -> list[str]:

@@ -1,9 +1,20 @@
 """What a scan finds in a Python file."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from pinsync.model.pair import DSL
+from pinsync.repository.code.compilers import COMPILERS
+
+# The packages whose names are judged, and all those for whose sake a file is scanned.
 ROOTS = ("cutlass", "quack")
+SCANNED = tuple(dict.fromkeys((*ROOTS, *(each.module for each in COMPILERS.values()))))
+
+_ASIDE = "tests?|unittests?|examples?|bench|benchmarks?|microbenchmarks?|tutorials?|demos?"
+_NOT_SHIPPED = (
+    rf"(?i)(^|/)(({_ASIDE}|docs?|samples|\.[^/]+)/|({_ASIDE})_[^/]*$|conftest\.py$)|_tests?\.py$"
+)
 
 # Some names, and whether all of them must exist or at least one must not.
 Condition: TypeAlias = tuple[Sequence[str], bool]
@@ -28,17 +39,63 @@ class Use(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """One `@cute.kernel` in the source."""
+    """One function in the source that a compiler makes a kernel of."""
 
     path: str
     line: int
     # Its `__qualname__`.
     name: str
+    # The member's name.
+    compiler: str = DSL
+    # Its place among the file's functions of that name, from 1; 0 where it is the only one.
+    ordinal: int = 0
 
     @property
     def definition(self) -> str:
         """As evidence spells it."""
-        return f"{self.path}:{self.name}"
+        return f"{self.path}:{self.name}" + (f"#{self.ordinal}" if self.ordinal else "")
+
+    @property
+    def is_shipped(self) -> bool:
+        """False in tests, examples, benchmarks and the like."""
+        return not re.search(_NOT_SHIPPED, self.path)
+
+
+class Marked(NamedTuple):
+    """A function with the mark of a kernel, which may yet be only a helper of kernels."""
+
+    line: int
+    name: str
+    compiler: str
+    ordinal: int
+    # What its own file does with it.
+    is_called: bool
+    is_launched: bool
+
+
+class Marks(NamedTuple):
+    """What one file tells about the tree's kernels."""
+
+    marked: Sequence[Marked]
+    # Functions of other files, by their last name: those that its kernels call, and that it
+    # launches.
+    called: Sequence[str]
+    launched: Sequence[str]
+
+
+def kernels_among(files: Mapping[str, Marks]) -> list[Kernel]:
+    """A function that kernels call and nothing launches is no kernel."""
+    called = set[str]().union(*(marks.called for marks in files.values()))
+    launched = set[str]().union(*(marks.launched for marks in files.values()))
+    kernels = []
+    for path, marks in files.items():
+        for line, name, compiler, ordinal, is_called, is_launched in marks.marked:
+            short_name = name.rpartition(".")[2]
+            is_called = is_called or short_name in called
+            is_launched = is_launched or short_name in launched
+            if is_launched or not is_called:
+                kernels.append(Kernel(path, line, name, compiler, ordinal))
+    return kernels
 
 
 def is_followed(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The Python files of a tree that import the DSL or QuACK. Nothing is read before it is needed."""
+"""The Python files of a tree that import a compiler or QuACK, read only when they are needed."""
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from pinsync.knowledge.names import NameTables
 from pinsync.model.findings import Location
 from pinsync.model.text import masked
+from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.code.files import IMPORTS, own_files, own_roots
-from pinsync.repository.code.model import Kernel, Use
+from pinsync.repository.code.model import Kernel, Marks, Use, kernels_among
 from pinsync.repository.manifests.comments import DIRECTIVE, read_ignores
 from pinsync.repository.manifests.files import SIZE_LIMIT, Files, TooLargeError
 from pinsync.repository.manifests.globs import Globs
@@ -47,13 +48,19 @@ class Code:
 
     @property
     def paths(self) -> list[str]:
-        """The files that import the DSL or QuACK."""
+        """The files that import a compiler or QuACK."""
         return list(self._scans)
 
     @cached_property
     def kernels(self) -> list[Kernel]:
-        scans = self._scans.items()
-        return [Kernel(path, *kernel) for path, scan in scans for kernel in scan["kernels"]]
+        """Those of every compiler, by file and line."""
+        return kernels_among({path: Marks(*scan["marks"]) for path, scan in self._scans.items()})
+
+    @cached_property
+    def compilers(self) -> frozenset[str]:
+        """The members that are compilers, and that some file imports."""
+        imported = set[str]().union(*(scan["imports"] for scan in self._scans.values()))
+        return frozenset(name for name, each in COMPILERS.items() if each.module in imported)
 
     @cached_property
     def spellings(self) -> set[tuple[str, str]]:

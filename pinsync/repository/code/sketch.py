@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import stringzilla
 
-from pinsync.repository.code.model import is_followed
+from pinsync.repository.code.compilers import PASSED_ON
+from pinsync.repository.code.marks import read_marks
+from pinsync.repository.code.model import SCANNED, Marks, is_followed
 
 _NOT_CODE = re.compile(
     "|".join(
@@ -27,8 +29,6 @@ _FROM = re.compile(r"\bfrom\s+([\w.]+)\s*\Z")
 _ASSIGNED_NAME = re.compile(r"=[ \t(]*+([\w.]++)[ \t)]*+[\n;]")
 _ADDED = re.compile(r"""setattr\(\s*([\w.]+),\s*["'](\w+)""")
 _LOOSE_DOT = re.compile(r"\.(?:(?<=\s\.)|(?=\s))")
-_DECORATOR = re.compile(r"@[ \t]*([\w.]+)[^\n]*\n")
-_DEFINITION = re.compile(r"(?m)^([ \t]*)(?:async\s+)?(def|class)\s+(\w+)")
 _OPENING = re.compile(r"[ \t]*\(")
 _BRACKET = re.compile(r"[][(){}]")
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
@@ -45,28 +45,54 @@ class Sketch(NamedTuple):
     names: list[str]
     # Names that are called, each with the shape of a call.
     calls: list[tuple[str, str]]
-    # Each kernel's line and qualified name.
-    kernels: list[tuple[int, str]]
+    marks: Marks
+    # Those of the scanned packages that it imports.
+    imports: list[str]
     # Whether a bracket or a quote is left open, or a merge unfinished.
     looks_broken: bool
 
 
 def sketch(source: bytes, has_changed: Callable[[str], bool]) -> Sketch | None:
-    """None if the file imports neither package. Calls count only of what `has_changed`."""
+    """None if the file imports no scanned package. Calls count only of what `has_changed`."""
     text = source.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
     code = _NOT_CODE.sub(_blank, text) + "\n"
     joined = _join_lines(code)
     aliases = _aliases(joined)
     if not aliases:
         return None
-    words = {*_only_names(joined).split(), *map(".".join, _ADDED.findall(text))}
+    marks = read_marks(code, lambda word: _spellings(word, aliases))
+    imports = {name.partition(".")[0] for names in aliases.values() for name in names}
+    names, calls = _names_and_calls(text, joined, _followed(aliases), has_changed)
+    return Sketch(sorted(names), sorted(calls), marks, sorted(imports), _looks_broken(code))
+
+
+def _names_and_calls(
+    text: str, code: str, aliases: dict[str, set[str]], has_changed: Callable[[str], bool]
+) -> tuple[set[str], set[tuple[str, str]]]:
+    if not aliases:
+        return set(), set()
+    words = {*_only_names(code).split(), *map(".".join, _ADDED.findall(text))}
     if "*" not in aliases:
         heads = tuple(f"{alias}." for alias in aliases)
         words = {word for word in words if word.startswith(heads)} | (words & aliases.keys())
-    spelled = [(word, name) for word in words for name in _spellings(word, aliases)]
-    names = {name for _, name in spelled}.union(*aliases.values())
-    calls = {(n, shape) for word, n in spelled if has_changed(n) for shape in _shapes(joined, word)}
-    return Sketch(sorted(names), sorted(calls), list(_kernels(code, aliases)), _looks_broken(code))
+    names, calls = set[str]().union(*aliases.values()), set[tuple[str, str]]()
+    for word in words:
+        for name in _spellings(word, aliases):
+            names.add(name)
+            if has_changed(name):
+                calls.update((name, shape) for shape in _shapes(code, word))
+    return names, calls
+
+
+def _followed(aliases: dict[str, set[str]]) -> dict[str, set[str]]:
+    kept = {alias: set(filter(is_followed, names)) for alias, names in aliases.items()}
+    return {alias: names for alias, names in kept.items() if names}
+
+
+def _scanned_name(imported: str) -> str | None:
+    if imported.partition(".")[0] in SCANNED:
+        return imported
+    return PASSED_ON.get(imported.rpartition(".")[2])
 
 
 def _only_names(code: str) -> str:
@@ -123,8 +149,8 @@ def _join_lines(code: str) -> str:
 
 def _aliases(code: str) -> dict[str, set[str]]:
     aliases: dict[str, set[str]] = {}
-    for alias, name in _imports(code):
-        if is_followed(name):
+    for alias, imported in _imports(code):
+        if name := _scanned_name(imported):
             aliases.setdefault(alias, set()).add(name)
     matches = _ASSIGNED_NAME.finditer(code) if aliases else ()
     assigned = [(match[1].partition(".")[0], match) for match in matches]
@@ -157,30 +183,3 @@ def _spellings(word: str, aliases: dict[str, set[str]]) -> list[str]:
     head, dot, rest = word.partition(".")
     starred = [f"{module}.{word}" for module in aliases.get("*", ())]
     return starred + [name + dot + rest for name in aliases.get(head, ()) if head]
-
-
-def _kernels(code: str, aliases: dict[str, set[str]]) -> Iterator[tuple[int, str]]:
-    for decorator in _DECORATOR.finditer(code):
-        names = _spellings(decorator[1], aliases)
-        if (
-            any(name.startswith("cutlass.") and name.endswith(".kernel") for name in names)
-            and not _line_before(code, decorator.start()).strip()
-            and (found := _DEFINITION.search(code, decorator.end()))
-        ):
-            above = code[: decorator.start()].split("\n")
-            yield len(above), _enclosing(above[:-1], len(found[1])) + found[3]
-
-
-def _enclosing(above: list[str], indent: int) -> str:
-    """What Python puts before the name of a function that follows these lines."""
-    prefix = ""
-    for line in reversed(above):
-        if not indent:
-            break
-        start = line[:indent].lstrip()
-        # A closing bracket ends a signature, whose `def` is further up.
-        if start and start[0] not in ")]}":
-            indent = len(line) - len(line.lstrip())
-            if outer := _DEFINITION.match(line):
-                prefix = outer[3] + (".<locals>." if outer[2] == "def" else ".") + prefix
-    return prefix

@@ -8,7 +8,7 @@ from pathlib import Path
 from pinsync.knowledge.names import NameTables
 from pinsync.knowledge.names_members import MemberUse, failures
 from pinsync.repository.code.files import may_import, own_files, own_roots
-from pinsync.repository.code.model import Kernel, Use
+from pinsync.repository.code.model import Kernel, Use, kernels_among
 from pinsync.repository.code.sketch import sketch
 from pinsync.repository.code.uses import Reading, read
 
@@ -21,10 +21,12 @@ def python_files(path: Path) -> dict[str, bytes]:
         return {name: wheel.read(name) for name in own_files(wheel.namelist())}
 
 
-def wheel_kernels(files: Mapping[str, bytes]) -> Iterator[Kernel]:
+def wheel_kernels(files: Mapping[str, bytes]) -> list[Kernel]:
+    marks = {}
     for path, source in files.items():
         if may_import(source) and (found := sketch(source, lambda name: False)):
-            yield from (Kernel(path, *kernel) for kernel in found.kernels)
+            marks[path] = found.marks
+    return kernels_among(marks)
 
 
 def wheel_uses(
