@@ -1,4 +1,4 @@
-"""`pinsync kernels`: every CuTe DSL kernel of a repository, and what proves it."""
+"""`pinsync kernels`: every kernel of a repository, and what proves it."""
 
 import argparse
 import json

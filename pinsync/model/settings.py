@@ -68,8 +68,8 @@ class Settings(NamedTuple):
     named_targets: frozenset[str] = frozenset()
     # Target -> the evidence that it must have.
     require: Mapping[str, Level] = MappingProxyType({})
-    # The share of the repository's own kernels that must be proven.
-    require_kernels: float = 0
+    # Compiler -> the share of the repository's own kernels for it that must be proven.
+    require_kernels: Mapping[str, float] = MappingProxyType({})
     # Empty means the flavours and the machines that the manifests give.
     cuda: tuple[str, ...] = ()
     machines: tuple[str, ...] = ()

@@ -64,7 +64,7 @@ def _notes(plan: Plan) -> Iterator[str]:
 def _on_kernels(plan: Plan) -> Iterator[str]:
     _, kernels, in_fa4, tests = plan.proposal
     if not kernels:
-        yield "Found no CuTe DSL kernel here, so the built-in probes are all that is needed."
+        yield "Found no kernel here, so the built-in probes are all that is needed."
         return
     copies = f", {len(in_fa4)} of them in FlashAttention-4" if in_fa4 else ""
     yield f"Found {counted(len(kernels), 'kernel')}{copies}."

@@ -6,6 +6,7 @@ from typing import Any
 from pinsync.evidence.model import BUILT_IN, Record
 from pinsync.judge.assess import Assessment
 from pinsync.model.text import counted, markdown_block, one_line
+from pinsync.report.kernels import count_fields, count_text
 from pinsync.rules.judgments import Judged
 from pinsync.rules.kernels import own_inventory
 from pinsync.rules.names import partly_broken, summarize
@@ -17,11 +18,10 @@ _NOTHING = "Nothing to judge: no manifest installs the DSL or QuACK, as far as p
 
 
 def coverage_fields(survey: Survey) -> dict[str, Any]:
-    kernels = own_inventory(survey)
     return {
         "stacks": [_fields(survey, each) for each in _judged(survey)],
         "unjudged": _gaps(survey),
-        "own_kernels": {"total": len(kernels), "proven": sum(k.is_proven for k in kernels)},
+        "own_kernels": count_fields(own_inventory(survey)),
     }
 
 
@@ -60,8 +60,7 @@ def _lines(survey: Survey) -> Iterator[str]:
     if more := len(judged[_MOST_STACKS:]):
         yield f"Judged {counted(more, 'more stack')}; --format json lists them all"
     if kernels := own_inventory(survey):
-        proven = sum(each.is_proven for each in kernels)
-        yield f"Own kernels: {proven} of {len(kernels)} proven; `pinsync kernels` lists them"
+        yield f"Own kernels: {count_text(kernels)} proven; `pinsync kernels` lists them"
     if gaps:
         rest = f"; and {len(gaps) - 2} more" if gaps[2:] else ""
         yield f"Not judged: {'; '.join(gaps[:2])}{rest}"

@@ -8,6 +8,7 @@ from pinsync.judge.assess import Assessment
 from pinsync.model.findings import Finding, Location, Severity
 from pinsync.model.pair import DSL
 from pinsync.model.text import counted
+from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.code.model import Kernel
 from pinsync.rules.survey import Survey
 
@@ -24,8 +25,21 @@ class Entry(NamedTuple):
 
     @property
     def is_proven(self) -> bool:
-        """One target is enough, since many kernels are written for one GPU."""
-        return any(verdict in PASSES for verdict in self.targets.values())
+        """One target is enough, since many kernels are written for one GPU. None may fail."""
+        verdicts = self.targets.values()
+        return "failed" not in verdicts and any(verdict in PASSES for verdict in verdicts)
+
+
+def by_compiler(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Only the compilers that have a kernel, in their usual order."""
+    groups: dict[str, list[Entry]] = {name: [] for name in COMPILERS}
+    for entry in entries:
+        groups[entry.kernel.compiler].append(entry)
+    return {name: group for name, group in groups.items() if group}
+
+
+def count_proven(entries: Iterable[Entry]) -> int:
+    return sum(entry.is_proven for entry in entries)
 
 
 def root_stacks(survey: Survey) -> list[Assessment]:
@@ -50,27 +64,36 @@ def own_inventory(survey: Survey) -> list[Entry]:
 
 
 def too_few_kernels(survey: Survey) -> Iterator[Finding]:
-    share = survey.settings.require_kernels
-    entries = own_inventory(survey) if share else []
-    if share and entries and sum(each.is_proven for each in entries) / len(entries) < share:
-        reason = f"`require-kernels` asks for {100 * share:g}% of them to be proven"
-        yield _unproven(survey, entries, "error", f"{_count(entries)}, and {reason}")
+    shares = survey.settings.require_kernels
+    if not any(shares.values()):
+        return
+    for compiler, entries in by_compiler(own_inventory(survey)).items():
+        share = shares.get(compiler, 0)
+        if count_proven(entries) / len(entries) < share:
+            reason = f"`require-kernels` asks for {100 * share:g}% of them to be proven"
+            yield _unproven(survey, compiler, "error", f"{_count(entries)}, and {reason}")
 
 
 def unproven_after_bump(survey: Survey, moves: str) -> Iterator[Finding]:
-    entries = own_inventory(survey)
-    if not all(each.is_proven for each in entries) and not any(too_few_kernels(survey)):
-        yield _unproven(survey, entries, "warning", f"{moves}, and {_count(entries)}")
+    """Only about CuTe DSL kernels, and the compilers that `moves` or the settings name."""
+    if any(too_few_kernels(survey)):
+        return
+    for compiler, entries in by_compiler(own_inventory(survey)).items():
+        is_named = compiler in survey.settings.require_kernels or compiler in moves.lower()
+        if (compiler == DSL or is_named) and count_proven(entries) < len(entries):
+            yield _unproven(survey, compiler, "warning", f"{moves}, and {_count(entries)}")
 
 
 def _count(entries: Sequence[Entry]) -> str:
-    unproven = sum(not each.is_proven for each in entries)
-    total = counted(len(entries), "own kernel")
+    """The entries are of one compiler."""
+    compiler = entries[0].kernel.compiler
+    kind = "own kernel" if compiler == DSL else f"own {COMPILERS[compiler].title} kernel"
+    unproven, total = len(entries) - count_proven(entries), counted(len(entries), kind)
     return f"no evidence for this stack covers {unproven} of the repository's {total}"
 
 
-def _unproven(survey: Survey, entries: Sequence[Entry], severity: Severity, said: str) -> Finding:
-    origins = (each.stack.origins.get(DSL) for each in root_stacks(survey))
+def _unproven(survey: Survey, compiler: str, severity: Severity, said: str) -> Finding:
+    origins = (each.stack.origins.get(compiler) for each in root_stacks(survey))
     location: Location | None = next((each.location for each in origins if each), None)
     if survey.settings.probes:
         remedy = "run `pinsync verify`; `pinsync kernels` then lists those that no probe reaches"

@@ -49,7 +49,8 @@ if True:
     def guarded(): ...
 """
     expected = [(12, "Outer.Inner.nested"), (19, "factory.<locals>.made"), (25, "guarded")]
-    assert sketch(source.encode(), lambda name: False).kernels == expected
+    marked = sketch(source.encode(), lambda name: False).marks.marked
+    assert [(each.line, each.name) for each in marked] == expected
 
     def qualified(code):
         inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
@@ -88,6 +89,8 @@ def test_lists_each_kernel_with_its_proof(cli, proven):
         "path": "k.py",
         "line": 2,
         "package": None,
+        "compiler": "nvidia-cutlass-dsl",
+        "shipped": True,
         "targets": {"sm_90": "unknown", "sm_100": "compiled"},
     }
     assert cli("kernels", root).out.splitlines()[1:] == [
@@ -122,6 +125,20 @@ def test_proof_is_of_one_stack(cli, proven):
 def test_a_required_share(cli, proven, share, is_enough):
     run = cli("check", proven(FIRST, f"require-kernels = {share}"), "--format", "json")
     assert ("unproven-kernels error requirements.txt:1" not in places(run)) == is_enough
+
+
+def test_a_number_requires_dsl_kernels_and_a_table_any(cli, proven, tree):
+    tree({"t.py": "import triton\n@triton.jit\ndef add(): ...\n"})
+    run = cli("check", proven(FIRST, "require-kernels = 0.5"), "--format", "json")
+    counts = run.json["own_kernels"]
+    assert (run.code, counts["total"], counts["proven"]) == (0, 2, 1)
+    assert counts["compilers"]["triton"]["shipped"] == {"total": 1, "proven": 0}
+    run = cli("check", proven(FIRST, "require-kernels = { Triton = 0.5 }"))
+    assert run.code == 1
+    assert "covers 1 of the repository's 1 own Triton kernel" in run.out
+    assert "Own kernels: 1 of 2 CuTe DSL, 0 of 1 Triton proven" in run.out
+    run = cli("check", tree({"pinsync.toml": "require-kernels = { tritonn = 0.5 }"}))
+    assert (run.code, "is no compiler" in run.err) == (2, True)
 
 
 def test_a_bump_that_leaves_kernels_unproven_gets_a_warning(cli, tree):

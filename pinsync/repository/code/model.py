@@ -1,7 +1,6 @@
 """What a scan finds in a Python file."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from pinsync.model.pair import DSL
@@ -10,11 +9,6 @@ from pinsync.repository.code.compilers import COMPILERS
 # The packages whose names are judged, and all those for whose sake a file is scanned.
 ROOTS = ("cutlass", "quack")
 SCANNED = tuple(dict.fromkeys((*ROOTS, *(each.module for each in COMPILERS.values()))))
-
-_ASIDE = "tests?|unittests?|examples?|bench|benchmarks?|microbenchmarks?|tutorials?|demos?"
-_NOT_SHIPPED = (
-    rf"(?i)(^|/)(({_ASIDE}|docs?|samples|\.[^/]+)/|({_ASIDE})_[^/]*$|conftest\.py$)|_tests?\.py$"
-)
 
 # Some names, and whether all of them must exist or at least one must not.
 Condition: TypeAlias = tuple[Sequence[str], bool]
@@ -49,16 +43,13 @@ class Kernel(NamedTuple):
     compiler: str = DSL
     # Its place among the file's functions of that name, from 1; 0 where it is the only one.
     ordinal: int = 0
+    # False in tests, examples, benchmarks and loose scripts.
+    is_shipped: bool = True
 
     @property
     def definition(self) -> str:
         """As evidence spells it."""
         return f"{self.path}:{self.name}" + (f"#{self.ordinal}" if self.ordinal else "")
-
-    @property
-    def is_shipped(self) -> bool:
-        """False in tests, examples, benchmarks and the like."""
-        return not re.search(_NOT_SHIPPED, self.path)
 
 
 class Marked(NamedTuple):
@@ -81,21 +72,6 @@ class Marks(NamedTuple):
     # launches.
     called: Sequence[str]
     launched: Sequence[str]
-
-
-def kernels_among(files: Mapping[str, Marks]) -> list[Kernel]:
-    """A function that kernels call and nothing launches is no kernel."""
-    called = set[str]().union(*(marks.called for marks in files.values()))
-    launched = set[str]().union(*(marks.launched for marks in files.values()))
-    kernels = []
-    for path, marks in files.items():
-        for line, name, compiler, ordinal, is_called, is_launched in marks.marked:
-            short_name = name.rpartition(".")[2]
-            is_called = is_called or short_name in called
-            is_launched = is_launched or short_name in launched
-            if is_launched or not is_called:
-                kernels.append(Kernel(path, line, name, compiler, ordinal))
-    return kernels
 
 
 def is_followed(name: str) -> bool:

@@ -11,7 +11,8 @@ from pinsync.model.findings import Location
 from pinsync.model.text import masked
 from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.code.files import IMPORTS, own_files, own_roots
-from pinsync.repository.code.model import Kernel, Marks, Use, kernels_among
+from pinsync.repository.code.kernels import kernels_among
+from pinsync.repository.code.model import Kernel, Marks, Use
 from pinsync.repository.manifests.comments import DIRECTIVE, read_ignores
 from pinsync.repository.manifests.files import SIZE_LIMIT, Files, TooLargeError
 from pinsync.repository.manifests.globs import Globs
@@ -54,7 +55,8 @@ class Code:
     @cached_property
     def kernels(self) -> list[Kernel]:
         """Those of every compiler, by file and line."""
-        return kernels_among({path: Marks(*scan["marks"]) for path, scan in self._scans.items()})
+        marks = {path: Marks(*scan["marks"]) for path, scan in self._scans.items()}
+        return kernels_among(marks, self._listed)
 
     @cached_property
     def compilers(self) -> frozenset[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from pinsync.knowledge.names import NameTables
 from pinsync.knowledge.names_members import MemberUse, failures
 from pinsync.repository.code.files import may_import, own_files, own_roots
-from pinsync.repository.code.model import Kernel, Use, kernels_among
+from pinsync.repository.code.kernels import kernels_among
+from pinsync.repository.code.model import Kernel, Use
 from pinsync.repository.code.sketch import sketch
 from pinsync.repository.code.uses import Reading, read
 
@@ -26,7 +27,7 @@ def wheel_kernels(files: Mapping[str, bytes]) -> list[Kernel]:
     for path, source in files.items():
         if may_import(source) and (found := sketch(source, lambda name: False)):
             marks[path] = found.marks
-    return kernels_among(marks)
+    return kernels_among(marks, files)
 
 
 def wheel_uses(

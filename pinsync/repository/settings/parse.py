@@ -8,9 +8,10 @@ from typing import get_args
 from packaging.utils import canonicalize_name
 
 from pinsync.model.errors import InputError
-from pinsync.model.pair import CUDA_FLAVOURS, MACHINES
+from pinsync.model.pair import CUDA_FLAVOURS, DSL, MACHINES
 from pinsync.model.settings import Group, Ignore, Level, Member, Settings
 from pinsync.model.targets import TARGETS, parse_target
+from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.manifests.toml import Node
 from pinsync.repository.settings.probes import read_probe
 from pinsync.repository.settings.values import (
@@ -38,7 +39,7 @@ def parse_settings(top: Node, root: Path) -> Settings:
             "members": lambda node: tuple(_own_member(*entry) for entry in node.items()),
             "targets": target_list,
             "require": partial(_require, targets=top["targets"]),
-            "require-kernels": _share,
+            "require-kernels": _require_kernels,
             "cuda": partial(_one_or_more, CUDA_FLAVOURS),
             "machines": partial(_one_or_more, MACHINES),
             "same-machine": _flag,
@@ -70,6 +71,21 @@ def _share(node: Node) -> float:
     if type(node.value) not in (int, float) or not 0 <= node.value <= 1:
         raise node.error("must be a share from 0 to 1, such as 0.5")
     return float(node.value)
+
+
+def _require_kernels(node: Node) -> dict[str, float]:
+    """A bare number is about CuTe DSL kernels."""
+    if not isinstance(node.value, dict):
+        return {DSL: _share(node)}
+    shares: dict[str, float] = {}
+    for key, share in node.items():
+        compiler = canonicalize_name(key)
+        if compiler not in COMPILERS:
+            raise share.error(f"is no compiler; there are {', '.join(COMPILERS)}")
+        if compiler in shares:
+            raise share.error(f"names {compiler} twice")
+        shares[compiler] = _share(share)
+    return shares
 
 
 def _require(node: Node, targets: Node) -> dict[str, Level]:
