@@ -19,7 +19,7 @@ from pathlib import Path
 from pinsync.cli.main import main as pinsync
 from pinsync.evidence.format import dump
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 
 PINS = "nvidia-cutlass-dsl[cu13]==4.6.2\nquack-kernels==0.6.4\n"
 LIMIT = 15
@@ -59,7 +59,7 @@ def images(count: int) -> Files:
 
 def records(count: int) -> Files:
     def record(number: int) -> Record:
-        pair = Pair.parse(f"5.{number // 40}.0,1.{number // 4 % 10}.0")
+        pair = Pins.parse(f"5.{number // 40}.0,1.{number // 4 % 10}.0")
         target = ("sm_90", "sm_100", "sm_103", "sm_120")[number % 4]
         packages = tuple(sorted(pair.packages.items()))
         conditions = Conditions(packages, "cu13", BUILT_IN, target, "3.11", "2.11", "0")

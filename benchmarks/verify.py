@@ -22,14 +22,14 @@ from typing import Any
 from pinsync.cli import verify
 from pinsync.cli.options import load_project
 from pinsync.cli.proving import open_prover
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.system.cache import cache_root
 from pinsync.verify.base import find_base
 from pinsync.verify.environments import environment_folder
 from pinsync.verify.executor import Executor, Finished, Task
 from pinsync.verify.machine import default_jobs
 
-GOOD, BAD = Pair.parse("4.6.2,0.6.4"), Pair.parse("4.6.0,0.6.3")
+GOOD, BAD = Pins.parse("4.6.2,0.6.4"), Pins.parse("4.6.0,0.6.3")
 REPEATS = 3
 
 
@@ -90,7 +90,7 @@ def watching_memory() -> Iterator[list[int]]:
 
 def main() -> None:
     own = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    own.add_argument("--pair", type=Pair.parse, default=GOOD)
+    own.add_argument("--pair", type=Pins.parse, default=GOOD)
     own.add_argument("--python", required=True, help="an interpreter that has torch")
     own.add_argument("--skip-baseline", action="store_true")
     options, passed_on = own.parse_known_args()

@@ -26,7 +26,8 @@ from pinsync.evidence.model import Record
 from pinsync.index.catalog import Catalog
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.errors import InputError, PinsyncError
-from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pins import Pins
 from pinsync.model.targets import TARGETS
 from pinsync.repository.project import open_project
 from pinsync.solve.resolver import open_resolver
@@ -43,7 +44,7 @@ FOLLOWED = (
 PYTHON, PLATFORM = "3.12", "x86_64-manylinux_2_39"
 OLDEST_QUACK = Version("0.6")
 # What vLLM and SGLang ship.
-IN_PRODUCTION = tuple(map(Pair.parse, ("4.6.0,0.6.1", "4.6.2,0.6.4", "4.8.0,0.6.5")))
+IN_PRODUCTION = tuple(map(Pins.parse, ("4.6.0,0.6.1", "4.6.2,0.6.4", "4.8.0,0.6.5")))
 # Other members' releases that they hold those pairs to. Each makes a stack of its own.
 THEIR_PINS = {
     IN_PRODUCTION[0]: (f"{TVM_FFI}==0.1.11", f"{TVM_FFI}==0.1.10"),
@@ -55,7 +56,7 @@ FIRST_WITH_SM_107 = Version("4.8")
 
 
 class Run(NamedTuple):
-    pair: Pair
+    pair: Pins
     cuda: str
     # None takes the newest of every other member.
     pin: str | None = None
@@ -83,10 +84,10 @@ class Run(NamedTuple):
 
 def _pin_of(record: Record) -> str | None:
     held = {f"{name}=={version}" for name, version in record.conditions.packages}
-    return next((pin for pin in THEIR_PINS.get(record.conditions.pair, ()) if pin in held), None)
+    return next((pin for pin in THEIR_PINS.get(record.conditions.core, ()) if pin in held), None)
 
 
-def runs_for(pairs: Sequence[Pair]) -> Iterator[Run]:
+def runs_for(pairs: Sequence[Pins]) -> Iterator[Run]:
     for pair in pairs:
         yield Run(pair, "cu13")
         if pair in IN_PRODUCTION:

@@ -9,12 +9,12 @@ from pinsync.adopt.architectures import named_targets, suits
 from pinsync.adopt.own_tests import Selection, choose_tests
 from pinsync.adopt.reach import is_test_file
 from pinsync.evidence.model import BUILT_IN_PROBES
-from pinsync.model.pair import CUDA_FLAVOURS
+from pinsync.model.pair import CUDA_FLAVOURS, PAIR
 from pinsync.model.targets import KNOWN_TARGETS, TARGETS
 from pinsync.repository.code.files import own_files
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.discovery import installs
-from pinsync.repository.installs import MEMBERS, Install, flavour_of
+from pinsync.repository.installs import Install, flavour_of
 from pinsync.repository.manifests.globs import Globs
 from pinsync.repository.manifests.listing import list_files
 from pinsync.repository.project import Project
@@ -123,7 +123,7 @@ def _is_library(project: Project, root: Install) -> bool:
     """A package that others install, and that leaves the pair's versions to them."""
     manifest = project.repository.manifests[root.path]
     is_package = bool(manifest.name) or manifest.kind in ("setup.py", "setup.cfg")
-    is_pinned = any(root.exact(name) or root.locks(name) for name in MEMBERS)
+    is_pinned = any(root.exact(name) or root.locks(name) for name in PAIR)
     return is_package and bool(root.members) and not is_pinned
 
 

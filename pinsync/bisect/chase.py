@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pinsync.bisect.search import Verdict
-from pinsync.evidence.model import PASSES, CaseResult
+from pinsync.evidence.model import CaseResult
 from pinsync.evidence.symptoms import symptom
+from pinsync.model.verdicts import PASSES
 from pinsync.verify.narrowing import run_of
 from pinsync.verify.results import Result, TaskReport, Verification
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from pinsync.bisect.chase import Chase, Place, Reading, by_run, described, failing
 from pinsync.bisect.search import Turn, Verdict, Versions, search
 from pinsync.bisect.stacks import Resolved, ends, forced, releases_between
-from pinsync.evidence.model import PASSES
 from pinsync.model.errors import InputError, ResolutionError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.text import one_line
+from pinsync.model.verdicts import PASSES
 from pinsync.verify.executor import Task
 from pinsync.verify.narrowing import narrowed
 from pinsync.verify.prover import Prover
@@ -42,12 +42,12 @@ class Bisection(NamedTuple):
         return next(step for step in self.steps if step.versions == versions)
 
 
-def bisect(prover: Prover, good: Pair, bad: Pair) -> Bisection:
+def bisect(prover: Prover, good: Pins, bad: Pins) -> Bisection:
     return _Bisector(prover, good, bad).run()
 
 
 class _Bisector:
-    def __init__(self, prover: Prover, good: Pair, bad: Pair) -> None:
+    def __init__(self, prover: Prover, good: Pins, bad: Pins) -> None:
         self._prover = prover
         self._good, self._bad = ends(prover.resolver, good, bad)
         self._cuda = self._bad.candidate.cuda
@@ -58,11 +58,11 @@ class _Bisector:
     def run(self) -> Bisection:
         at_bad = self._run(self._tasks(self._bad))
         if not at_bad.failures:
-            raise InputError(_no_failure(self._bad.candidate.pair, at_bad))
+            raise InputError(_no_failure(self._bad.candidate.pins, at_bad))
         at_good = self._run(narrowed(self._tasks(self._good), failing(at_bad)))
         chase = Chase(at_good, at_bad)
         if not chase.places:
-            raise InputError(_no_pass(self._good.candidate.pair, at_good))
+            raise InputError(_no_pass(self._good.candidate.pins, at_good))
         good = self._note(self._good, chase, at_good).versions
         bad = self._note(self._bad, chase, at_bad).versions
         releases = releases_between(self._prover.resolver, good, bad)
@@ -88,7 +88,7 @@ class _Bisector:
 
     def _tasks(self, stack: Resolved) -> list[Task]:
         prover = self._prover.through(stack.resolver)
-        return prover.tasks([stack.candidate], self._good.candidate.pair)
+        return prover.tasks([stack.candidate], self._good.candidate.pins)
 
     def _run(self, tasks: Sequence[Task]) -> Verification:
         return self._prover.run(tasks, record=False)
@@ -109,7 +109,7 @@ class _Bisector:
         return step
 
 
-def _no_failure(bad: Pair, tried: Verification) -> str:
+def _no_failure(bad: Pins, tried: Verification) -> str:
     if not tried.results:
         return "no case is selected"
     if unsure := [each for each in tried.results if each.outcome.verdict == "inconclusive"]:
@@ -119,7 +119,7 @@ def _no_failure(bad: Pair, tried: Verification) -> str:
     return f"no selected case fails with --bad {bad.argument}{hint}"
 
 
-def _no_pass(good: Pair, tried: Verification) -> str:
+def _no_pass(good: Pins, tried: Verification) -> str:
     others = (each for each in tried.results if each.outcome.verdict not in PASSES)
     example = next((f": {described(each)}" for each in others), "")
     return f"no case that fails with --bad passes with --good {good.argument}{example}"

@@ -7,7 +7,8 @@ from packaging.version import Version
 
 from pinsync.bisect.search import Versions
 from pinsync.model.errors import InputError, ResolutionError
-from pinsync.model.pair import ABSENT, DSL, QUACK, Pair
+from pinsync.model.pair import ABSENT, DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.solve.model import Candidate
 from pinsync.solve.resolver import Resolver
 
@@ -40,7 +41,7 @@ class Resolved(NamedTuple):
         return list(dict.fromkeys(broken))
 
 
-def ends(resolver: Resolver, good: Pair, bad: Pair) -> tuple[Resolved, Resolved]:
+def ends(resolver: Resolver, good: Pins, bad: Pins) -> tuple[Resolved, Resolved]:
     """An end that metadata forbids takes its other members from the end that it admits."""
     if (good.quack == ABSENT) != (bad.quack == ABSENT):
         raise InputError("QuACK must be in both ends or in neither; `pinsync compare` takes these")
@@ -61,8 +62,8 @@ def forced(resolver: Resolver, versions: Versions, cuda: str) -> Resolved:
     return Resolved(overriding, overriding.candidate(pair_of(versions), cuda=cuda))
 
 
-def pair_of(versions: Versions) -> Pair:
-    return Pair(versions[DSL], versions.get(QUACK, ABSENT))
+def pair_of(versions: Versions) -> Pins:
+    return Pins.of_pair(versions[DSL], versions.get(QUACK, ABSENT))
 
 
 def releases_between(resolver: Resolver, good: Versions, bad: Versions) -> dict[str, list[Version]]:
@@ -78,12 +79,12 @@ def releases_between(resolver: Resolver, good: Versions, bad: Versions) -> dict[
     return found
 
 
-def _admitted(resolver: Resolver, pair: Pair, cuda: str) -> Resolved | None:
+def _admitted(resolver: Resolver, pair: Pins, cuda: str) -> Resolved | None:
     try:
         return Resolved(resolver, resolver.candidate(pair, cuda=cuda))
     except ResolutionError:
         return None
 
 
-def _versions(pair: Pair) -> dict[str, Version]:
+def _versions(pair: Pins) -> dict[str, Version]:
     return {name: Version(text) for name, text in pair.packages.items()}

@@ -11,7 +11,7 @@ from packaging.version import Version
 from pinsync.calls import file
 from pinsync.calls.recording import Entry
 from pinsync.model.errors import InputError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.system.paths import is_inside
 
 # Where a repository keeps the packages that it builds.
@@ -26,7 +26,7 @@ class Needs(NamedTuple):
     # The repository's folders that do.
     python_path: tuple[str, ...]
     # The pair under which most of the calls were recorded.
-    pair: Pair | None
+    pair: Pins | None
 
 
 def needs(root: Path, path: str) -> Needs:
@@ -39,7 +39,7 @@ def needs(root: Path, path: str) -> Needs:
     if outside := [folder for folder in python_path if not is_inside(root, folder)]:
         raise InputError(f"{outside[0]!r} leads out of the repository through a link", path)
     wheels = [call["wheel"].split("==") for call in calls if not folders[call["name"]]]
-    pairs = Counter(Pair.parse(call["pair"]) for call in calls if "pair" in call)
+    pairs = Counter(Pins.parse(call["pair"]) for call in calls if "pair" in call)
     return Needs(
         dict(sorted((canonicalize_name(name), Version(version)) for name, version in wheels)),
         tuple(python_path),

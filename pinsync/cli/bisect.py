@@ -10,7 +10,7 @@ from pinsync.bisect.stacks import ends
 from pinsync.cli import options
 from pinsync.cli.proving import open_prover
 from pinsync.model.errors import InputError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.report import page
 from pinsync.report.bisection import bisection_fields, bisection_parts
 from pinsync.report.findings import wants_colour
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_path(parser)
     options.add_format(parser, "full", "markdown", "json")
     for flag, summary in (("--good", "a pair that passes"), ("--bad", "a pair that fails")):
-        parser.add_argument(flag, required=True, type=Pair.parse, metavar="DSL,QUACK", help=summary)
+        parser.add_argument(flag, required=True, type=Pins.parse, metavar="DSL,QUACK", help=summary)
     options.add_targets(parser)
     options.add_flavours(parser)
     options.add_sources(parser)

@@ -69,13 +69,15 @@ def run(arguments: argparse.Namespace) -> int:
         from pinsync.gate.base import with_shared_evidence
 
         project = with_shared_evidence(project)
-    survey = Survey(project)
     if base is None:
+        survey = Survey(project)
         findings = findings_of(survey)
     else:
         from pinsync.gate.bumps import check_against
+        from pinsync.gate.stacks import survey_since
 
-        findings = check_against(survey, base)
+        survey = survey_since(base, project)
+        findings = check_against(survey)
         if arguments.format == "markdown":
             extras.comparison = _comparison(survey, base)
     if arguments.diff:
@@ -116,14 +118,14 @@ def _fix(project: Project, extras: _Extras) -> Project:
 def _verify(project: Project, arguments: argparse.Namespace, extras: _Extras) -> Project:
     from pinsync.cli.verify import verify_project
     from pinsync.edits.pin import reread
-    from pinsync.gate.verified import Reckoning
+    from pinsync.gate.verified import Excuses
     from pinsync.report import results
 
-    reckoning = Reckoning(project)
+    excuses = Excuses(project)
     extras.fields["results"] = []
     try:
         whole = reread(project, everything=True)
-        verification = verify_project(arguments, whole, excused=reckoning.excuses)
+        verification = verify_project(arguments, whole, excused=excuses.cover)
     except ResolutionError as error:
         # A pair that cannot be installed is the pins' fault, and the findings say where.
         if all(finding.rule != "forbidden-pair" for finding in check(project)):
@@ -135,8 +137,8 @@ def _verify(project: Project, arguments: argparse.Namespace, extras: _Extras) ->
     extras.results = results.render(
         verification, "markdown" if arguments.format == "markdown" else "full"
     )
-    extras.results += reckoning.remark(verification)
-    extras.exit_code = reckoning.exit_code(verification)
+    extras.results += excuses.remark(verification)
+    extras.exit_code = excuses.exit_code(verification)
     return reread(project)
 
 
@@ -144,13 +146,13 @@ def _comparison(survey: Survey, base: Project) -> str:
     """What `pinsync compare --base` shows, as far as the evidence goes."""
     from pinsync.compare.side import Scope
     from pinsync.compare.sides import of_change
-    from pinsync.gate.stacks import StackChange
+    from pinsync.gate.stacks import StackChange, survey_since
     from pinsync.report.comparison import COMMENT, subject_parts
     from pinsync.report.page import as_markdown
 
     # The base's stacks are weighed with today's evidence, which --verify may have added to.
-    before = Survey(survey.project._replace(repository=base.repository))
-    subject = of_change(survey, Scope(survey.project), StackChange(before, survey).moves())
+    survey = survey_since(survey.project._replace(repository=base.repository), survey.project)
+    subject = of_change(survey, Scope(survey.project), StackChange(survey).moves())
     return as_markdown(subject_parts(subject, COMMENT))
 
 

@@ -14,7 +14,7 @@ from pinsync.compare.missing import complete
 from pinsync.compare.side import Scope
 from pinsync.compare.sides import Subject, of_change, of_pairs
 from pinsync.gate.base import project_at
-from pinsync.gate.stacks import StackChange
+from pinsync.gate.stacks import StackChange, survey_since
 from pinsync.model.errors import InputError
 from pinsync.report import page
 from pinsync.report.comparison import COMMENT, WHOLE, subject_parts
@@ -60,12 +60,12 @@ def run(arguments: Namespace) -> int:
 
 
 def _subject(arguments: Namespace, project: Project) -> Subject:
-    survey, scope = Survey(project), Scope(project, arguments.probes)
+    scope = Scope(project, arguments.probes)
     if arguments.base:
-        change = StackChange(Survey(project_at(project, arguments.base)), survey)
-        return of_change(survey, scope, change.moves())
+        survey = survey_since(project_at(project, arguments.base), project)
+        return of_change(survey, scope, StackChange(survey).moves())
     *before, after = arguments.pairs
-    return of_pairs(survey, scope, before[0] if before else None, after)
+    return of_pairs(Survey(project), scope, before[0] if before else None, after)
 
 
 def _complete(

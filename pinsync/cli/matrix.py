@@ -45,7 +45,7 @@ def _load(arguments: argparse.Namespace) -> Matrix:
     evidence = Evidence(read_records(arguments.evidence or root / settings.evidence))
     records = [
         record
-        for pair in arguments.pairs or evidence.pairs()
+        for pair in arguments.pairs or evidence.cores()
         for record in evidence.records(pair)
         if not arguments.cuda or record.conditions.cuda in arguments.cuda
     ]

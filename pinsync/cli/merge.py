@@ -61,7 +61,7 @@ def _fields(dispute: Disagreement) -> dict[str, object]:
 def _print(dispute: Disagreement) -> None:
     shared = dispute.sides[0][0]
     print(
-        one_line(f"disagreement: {dispute.case} on {shared.target}, {shared.pair} ({shared.cuda})")
+        one_line(f"disagreement: {dispute.case} on {shared.target}, {shared.core} ({shared.cuda})")
     )
     for where, result in dispute.sides:
         host = f"Python {where.python}, torch {where.torch}, {where.gpu or 'no GPU'}"

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from pinsync.model.errors import InputError
-from pinsync.model.pair import CUDA_FLAVOURS, MACHINES, Pair
+from pinsync.model.pair import CUDA_FLAVOURS, MACHINES
+from pinsync.model.pins import Pins
 from pinsync.model.settings import SourceOptions
 from pinsync.model.targets import parse_target
 from pinsync.repository.project import Project, existing_folder, open_project
@@ -36,7 +37,7 @@ def add_pairs(parser: argparse.ArgumentParser) -> None:
         dest="pairs",
         action="append",
         default=[],
-        type=Pair.parse,
+        type=Pins.parse,
         metavar="DSL,QUACK",
         help="a pair to use instead of the repository's (repeatable)",
     )

@@ -6,7 +6,7 @@ import sys
 from pinsync.cli import options
 from pinsync.cli.options import load_project
 from pinsync.edits.pin import apply, reread
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.text import one_line
 from pinsync.report.edits import edit_fields, edit_text
 from pinsync.report.findings import json_document, wants_colour
@@ -15,7 +15,7 @@ from pinsync.rules.run import check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pair", type=Pair.parse, metavar="DSL,QUACK", help="such as 4.6.2,0.6.4")
+    parser.add_argument("pair", type=Pins.parse, metavar="DSL,QUACK", help="such as 4.6.2,0.6.4")
     options.add_path(parser)
     parser.add_argument(
         "--force",

@@ -9,6 +9,7 @@ from pinsync.cli import options
 from pinsync.cli.options import load_project, source_options
 from pinsync.cli.platform import add_platform, target_platform
 from pinsync.model.errors import InputError
+from pinsync.model.verdicts import exit_code
 from pinsync.report import candidates
 from pinsync.repository.project import Project
 from pinsync.resolve.ranking import Ranking, rank_pairs
@@ -57,7 +58,9 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(candidates.as_json(ranking, changed) | {"results": results}, indent=2))
     else:
         print(candidates.as_text(ranking, changed, _next_step(arguments, ranking)))
-    return 0 if ranking.chosen else 2 if ranking.is_undecided else 1
+    return exit_code(
+        has_failed=not (ranking.chosen or ranking.is_undecided), is_undecided=not ranking.chosen
+    )
 
 
 def _verify(

@@ -9,7 +9,8 @@ from pinsync.cli import options
 from pinsync.cli.options import load_project, source_options
 from pinsync.cli.platform import platform_here
 from pinsync.model.errors import InputError
-from pinsync.model.pair import MACHINES, Pair
+from pinsync.model.pair import MACHINES
+from pinsync.model.pins import Pins
 from pinsync.model.targets import parse_target
 from pinsync.repository.project import Project
 from pinsync.rules.survey import Survey
@@ -86,7 +87,7 @@ def _machines(project: Project) -> Sequence[str]:
     return MACHINES if len(shipped) > 1 else [""]
 
 
-def _stacks(arguments: Namespace, project: Project, machine: str) -> list[tuple[Pair, str]]:
+def _stacks(arguments: Namespace, project: Project, machine: str) -> list[tuple[Pins, str]]:
     """Each pair with each of its CUDA flavours. Exact pins need no index."""
     sources, platform = source_options(arguments), platform_here(arguments)
     if machine not in ("", platform.markers["platform_machine"]):
@@ -96,7 +97,7 @@ def _stacks(arguments: Namespace, project: Project, machine: str) -> list[tuple[
         if arguments.pairs:
             found = [(p, each.cuda) for p in arguments.pairs for each in resolver.forecasts(p)]
         elif shipped and all(each.install.pair for each in shipped):
-            found = [(each.stack.pair, each.stack.cuda) for _, each in shipped]
+            found = [(each.stack.core, each.stack.cuda) for _, each in shipped]
         else:
-            found = [(each.pair, each.cuda) for each in resolver.shipped_candidates()]
+            found = [(each.pins, each.cuda) for each in resolver.shipped_candidates()]
     return list(dict.fromkeys(found))

@@ -8,7 +8,7 @@ from functools import partial
 from pinsync.cli import options
 from pinsync.cli.options import load_project
 from pinsync.cli.proving import open_prover
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.report.results import render
 from pinsync.repository.discovery import root_install
 from pinsync.repository.project import Project
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
 def verify_project(
     arguments: Namespace,
     project: Project,
-    pairs: Sequence[Pair] = (),
+    pairs: Sequence[Pins] = (),
     *,
     excused: Callable[[Result], bool] | None = None,
 ) -> Verification:

@@ -72,7 +72,7 @@ def _as_json(
         "folder": str(folder),
         "python": platform.python,
         "platform": platform.machine,
-        "candidates": [{"packages": each.pair.packages, "cuda": each.cuda} for each in candidates],
+        "candidates": [{"packages": each.pins.packages, "cuda": each.cuda} for each in candidates],
         "wheels": [file.name for file in files],
     }
     return json.dumps(document, indent=2)
@@ -86,10 +86,10 @@ def _as_text(
     lines = [
         f"Exported {counted(len(files), 'wheel')} ({megabytes:,.0f} MB) to {folder},"
         f" for Python {platform.python} on {platform.machine}:",
-        *dict.fromkeys(f"  {each.pair} ({each.cuda})" for each in candidates),
+        *dict.fromkeys(f"  {each.pins} ({each.cuda})" for each in candidates),
         "On the other host:",
         f"  pip install --no-index --find-links {quoted} pinsync",
         f"  pinsync verify --offline --find-links {quoted}"
-        f" --pair {first.pair.argument} --cuda {first.cuda}",
+        f" --pair {first.pins.argument} --cuda {first.cuda}",
     ]
     return printable("\n".join(lines))

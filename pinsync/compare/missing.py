@@ -58,8 +58,8 @@ def _compile(comparison: Comparison, side: Side, places: set[Place], prover: Pro
     if side.install:
         resolver = resolver.aimed_at(side.install, stack.cuda, stack.packages)
     prover = prover.through(resolver)
-    candidate = resolver.candidate(stack.pair, cuda=stack.cuda)
-    planned = prover.tasks([candidate], comparison.before.stack.pair)
+    candidate = resolver.candidate(stack.core, cuda=stack.cuda)
+    planned = prover.tasks([candidate], comparison.before.stack.core)
     named = {run: [p.case for p in places if p.run == run] for run, _ in places}
     cases = {(run.suite, run.target): [] if _ALL in each else each for run, each in named.items()}
     for report in prover.run(narrowed(planned, cases)).reports:

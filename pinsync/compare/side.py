@@ -6,17 +6,15 @@ from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
-from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, PASSES, CaseResult, Conditions, Record
+from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, CaseResult, Conditions, Record
 from pinsync.evidence.symptoms import needs_gpu
 from pinsync.judge.assess import Assessment
 from pinsync.model.errors import InputError
 from pinsync.model.pair import QUACK
 from pinsync.model.probes import could_match, selects
+from pinsync.model.verdicts import PASSES, weight
 from pinsync.repository.installs import Install
 from pinsync.repository.project import Project
-
-# Where results differ, the first of these speaks for the case.
-_TELLING = ("failed", "ran", "compiled", "unsupported", "inconclusive")
 
 
 class Run(NamedTuple):
@@ -128,7 +126,9 @@ class Side:
         for name in (member.name for member in members if member.owns(place.case)):
             releases = [Version(each.conditions.versions.get(name, "0")) for each in seen]
             seen = [each for each, v in zip(seen, releases, strict=True) if v == max(releases)]
-        return sorted(seen, key=lambda o: (_TELLING.index(o.result.verdict), o.origin != "new"))
+        return sorted(
+            seen, key=lambda o: (weight(o.result.verdict), o.origin == "new"), reverse=True
+        )
 
     def leading(self, place: Place) -> Observation | None:
         return next(iter(self.observations(place)), None)

@@ -8,10 +8,11 @@ from packaging.specifiers import SpecifierSet
 from pinsync.compare.comparison import Comparison
 from pinsync.compare.side import Scope, Side
 from pinsync.evidence.model import BUILT_IN
-from pinsync.judge.assess import Assessment, assess
+from pinsync.judge.assess import Assessment
 from pinsync.model.errors import InputError
 from pinsync.model.findings import Location
-from pinsync.model.pair import ABSENT, DEFAULT_CUDA, FA4, TVM_FFI, Pair
+from pinsync.model.pair import ABSENT, DEFAULT_CUDA, FA4, TVM_FFI
+from pinsync.model.pins import Pins
 from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
@@ -48,7 +49,7 @@ def of_change(
     return Subject(list(comparisons.values()), list(dict.fromkeys(omissions)))
 
 
-def of_pairs(survey: Survey, scope: Scope, before: Pair | None, after: Pair) -> Subject:
+def of_pairs(survey: Survey, scope: Scope, before: Pins | None, after: Pins) -> Subject:
     """One comparison for each CUDA flavour. With no `before`, the repository's stack is that."""
     if before:
         olds = [_side(survey, scope, each, None) for each in _with_pair(survey, before)]
@@ -72,12 +73,12 @@ def _side(survey: Survey, scope: Scope, assessment: Assessment, install: Install
     for record, is_own in assessment.records():
         suite = record.conditions.suite
         if (suite, record.conditions.target) in wanted:
-            current = record if suite == BUILT_IN else survey.basis.current(record)
-            side.learn(assessment.scales.narrowed(current, is_own), "own" if is_own else "shipped")
+            current = record if suite == BUILT_IN else survey.judge.current(record)
+            side.learn(assessment.matcher.narrowed(current, is_own), "own" if is_own else "shipped")
     return side
 
 
-def _with_pair(survey: Survey, pair: Pair) -> list[Assessment]:
+def _with_pair(survey: Survey, pair: Pins) -> list[Assessment]:
     """What the repository would get with a pair; else the pair with what `verify` adds to it."""
     if survey.installs and (found := survey.judgments.assessments(survey.installs[0], pair)):
         return found
@@ -93,4 +94,4 @@ def _with_pair(survey: Survey, pair: Pair) -> list[Assessment]:
     stacks = forecast(install, survey.project.knowledge, settings).stacks
     # For a pair that cannot be installed, the resolver has the words.
     stacks = stacks or [Stack(pair.packages, cuda) for cuda in flavours]
-    return [assess(stack, survey.basis) for stack in stacks]
+    return [survey.judge.assess(stack) for stack in stacks]

@@ -7,8 +7,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pinsync.doctor.environment import STACK, Environment, is_dsl_wheel
-from pinsync.judge.assess import Assessment, Basis, assess
-from pinsync.judge.basis import basis_of
+from pinsync.judge.assess import Assessment, Judge
 from pinsync.model.pair import DSL
 from pinsync.repository.installs import Install, flavour_of
 from pinsync.repository.manifests.model import MAIN
@@ -29,9 +28,9 @@ class Expectations:
         """`install` is what the environment should hold, if the repository has a say in that."""
         self.environment = environment
         self.knowledge = project.knowledge
-        basis = basis_of(project)._replace(named_targets=targets)
-        self._basis = basis._replace(targets=list(targets))
-        self._wide_basis = self._basis if targets else basis
+        judge = Judge.of(project)._replace(named_targets=targets)
+        self._judge = judge._replace(targets=list(targets))
+        self._wide_judge = self._judge if targets else judge
         self.install = install = install or Install("", MAIN, ())
         markers = {**environment.markers, "extra": install.section.partition(":")[2]}
         self.declared = [
@@ -63,7 +62,7 @@ class Expectations:
         return is_main and self.install.asks_for(name)
 
     def assess(self) -> Assessment:
-        return self._assess(self.environment.releases, self.environment.cuda, self._basis)
+        return self._assess(self.environment.releases, self.environment.cuda, self._judge)
 
     def assess_repair(self, versions: Mapping[str, object], *, widely: bool = True) -> Assessment:
         """The environment after a repair that installs these versions.
@@ -72,8 +71,8 @@ class Expectations:
         """
         after = self.environment.releases | {n: Version(str(v)) for n, v in versions.items()}
         cuda = self.environment.flavour(after.get(DSL), self.wants_cu13)
-        return self._assess(after, cuda, self._wide_basis if widely else self._basis)
+        return self._assess(after, cuda, self._wide_judge if widely else self._judge)
 
-    def _assess(self, versions: Mapping[str, Version], cuda: str, basis: Basis) -> Assessment:
+    def _assess(self, versions: Mapping[str, Version], cuda: str, judge: Judge) -> Assessment:
         machine = self.environment.markers["platform_machine"]
-        return assess(installed_stack(versions, cuda, machine, self.knowledge), basis)
+        return judge.assess(installed_stack(versions, cuda, machine, self.knowledge))

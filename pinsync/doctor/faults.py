@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pinsync.doctor.expectations import Expectations
 from pinsync.doctor.repairs import NO_WAY_OUT, Repairs
-from pinsync.judge.weigh import Failure
+from pinsync.judge.records import Failure
 from pinsync.knowledge.shipped import KnownBad
 from pinsync.model.findings import Finding
 from pinsync.model.pair import DSL, QUACK
@@ -51,7 +51,7 @@ def _failed(failures: Sequence[Failure], expected: Expectations, repairs: Repair
         "failed-pair",
         "warning" if doubts else "error",
         environment.packages[QUACK if QUACK in environment.packages else DSL].origin.location,
-        f"{expected.assess().stack.pair} failed {first.case}{more} on {targets}",
+        f"{expected.assess().stack.core} failed {first.case}{more} on {targets}",
         repairs.reach_goal(),
         notes=(f"{first.result.stage}: {error}", *doubts),
     )

@@ -12,8 +12,8 @@ from pinsync.doctor.expectations import Expectations
 from pinsync.judge.assess import Assessment
 from pinsync.judge.choose import choose
 from pinsync.model.findings import Location
-from pinsync.model.pair import ABSENT, DSL, QUACK, Pair
-from pinsync.repository.installs import MEMBERS
+from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
+from pinsync.model.pins import Pins
 from pinsync.repository.manifests.model import Amendment, Declaration
 from pinsync.stacks.search import Domain, Search
 
@@ -72,12 +72,12 @@ def _nearest(expected: Expectations, limits: Sequence[Declaration]) -> dict[str,
     reported = expected.assess().faults
 
     @cache
-    def judged(pair: Pair) -> list[Assessment]:
+    def judged(pair: Pins) -> list[Assessment]:
         """With the other members as they are if that will do, else with other releases."""
         pins: dict[str, Domain] = {name: (version,) for name, version in pair.packages.items()}
         if not search.solve(pins):
             return []
-        kept = {name: (str(v),) for name, v in installed.items() if name not in MEMBERS}
+        kept = {name: (str(v),) for name, v in installed.items() if name not in PAIR}
         # An older release is mostly one that nobody has measured, so it is no way out of a fault.
         moved = (
             kept | {name: (version,)}
@@ -94,9 +94,9 @@ def _nearest(expected: Expectations, limits: Sequence[Declaration]) -> dict[str,
         return [expected.assess_repair(a.stack.packages, widely=False) for a in islice(clean, 1)]
 
     quacks = map(Version, search.declared(QUACK)) if QUACK in wanted else [ABSENT]
-    pairs = [Pair(Version(dsl), quack) for quack in quacks for dsl in search.declared(DSL)]
-    today = Pair.of({name: str(version) for name, version in installed.items()})
-    is_wanted = any(name in wanted for name in MEMBERS) and all(map(search.declared, wanted))
+    pairs = [Pins.of_pair(Version(dsl), quack) for quack in quacks for dsl in search.declared(DSL)]
+    today = Pins.core_of({name: str(version) for name, version in installed.items()})
+    is_wanted = any(name in wanted for name in PAIR) and all(map(search.declared, wanted))
     pair = choose(pairs, judged, dsl=installed.get(DSL), keep=today) if is_wanted else None
     goal = judged(pair)[0].stack.packages if pair else {}
     return {name: Version(goal[name]) for name in wanted if name in goal}

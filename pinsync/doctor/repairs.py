@@ -40,10 +40,10 @@ class Repairs:
     def outcome(self) -> str:
         """What the judge says of the goal."""
         after = self.expected.assess_repair(self.goal)
-        proven = [t for t in after.scales.targets if after.verdict(t) in ("compiled", "ran")]
+        proven = [t for t in after.matcher.targets if after.verdict(t) in ("compiled", "ran")]
         evidence = f"proven for {', '.join(proven)}" if proven else "there is no evidence for it"
         defects = "".join(f"; it has the known fault {entry.id}" for entry in after.faults)
-        return f"the repair gives {after.stack.pair} ({after.stack.cuda}): {evidence}{defects}"
+        return f"the repair gives {after.stack.core} ({after.stack.cuda}): {evidence}{defects}"
 
     @property
     def pins(self) -> list[str]:

@@ -7,7 +7,8 @@ from pinsync.doctor.environment import DSL_CU13, STACK, Package, is_dsl_wheel
 from pinsync.doctor.expectations import Expectations
 from pinsync.doctor.repairs import Repairs
 from pinsync.model.findings import Finding, Severity
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.model.settings import Group
 from pinsync.repository.installs import flavour_of
 from pinsync.repository.manifests.model import Declaration
@@ -54,7 +55,7 @@ def _meet(declaration: Declaration, repairs: Repairs) -> str:
         return repairs.reach_goal()
     # No environment that works can meet this line, so it is the line that must change.
     if QUACK in goal and declaration.name.startswith((DSL, QUACK)):
-        return f"pinsync pin {Pair(goal[DSL], goal[QUACK]).argument}"
+        return f"pinsync pin {Pins.of_pair(goal[DSL], goal[QUACK]).argument}"
     return "pinsync resolve"
 
 

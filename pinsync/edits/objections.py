@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pinsync.edits.additions import can_add
 from pinsync.model.findings import Finding
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.repository.manifests.model import Declaration
 from pinsync.rules.pins import by_hand
 from pinsync.rules.sightings import sightings
@@ -17,7 +17,7 @@ from pinsync.rules.wanted import follows_pair, unmovable, wanted_additions
 _SAME_COMMAND = 3
 
 
-def objections(survey: Survey, pair: Pair, *, keeps_file: bool = False) -> list[Finding]:
+def objections(survey: Survey, pair: Pins, *, keeps_file: bool = False) -> list[Finding]:
     """The errors that `check` would find in the pair itself, and pins that could not follow.
 
     With `keeps_file` the constraints file states the pair, even if no manifest does.
@@ -69,7 +69,7 @@ def _is_moved(survey: Survey, pin: Declaration) -> bool:
     return pin.role != "lock" and follows_pair(survey, pin) and not is_kept_apart
 
 
-def _beside_the_unknown(survey: Survey, pair: Pair) -> Iterator[Finding]:
+def _beside_the_unknown(survey: Survey, pair: Pins) -> Iterator[Finding]:
     """One command may pin the DSL for the sake of a release of FA4 that could not be read."""
     for pin in survey.pins:
         if pin.role != "copy" or str(pin.exact) == pair.packages.get(pin.name, str(pin.exact)):
@@ -87,7 +87,7 @@ def _beside_the_unknown(survey: Survey, pair: Pair) -> Iterator[Finding]:
                 )
 
 
-def _from_urls(survey: Survey, pair: Pair) -> Iterator[Finding]:
+def _from_urls(survey: Survey, pair: Pins) -> Iterator[Finding]:
     for pin in survey.pins:
         is_excused = survey.ignores.silence("unreadable", pin.location)
         if pin.url and pin.name in pair.packages and follows_pair(survey, pin) and not is_excused:
@@ -100,7 +100,7 @@ def _from_urls(survey: Survey, pair: Pair) -> Iterator[Finding]:
             )
 
 
-def _undeclared(survey: Survey, pair: Pair) -> Iterator[Finding]:
+def _undeclared(survey: Survey, pair: Pins) -> Iterator[Finding]:
     """A member whose version stands only in text that is never edited."""
     declared = {pin.name for pin in survey.pins}
     seen = [each for each in sightings(survey) if not each.is_prose]

@@ -13,7 +13,8 @@ from pinsync.edits.splice import Move, splice
 from pinsync.edits.transaction import Change, editing, write_all
 from pinsync.model.errors import InputError
 from pinsync.model.findings import Finding
-from pinsync.model.pair import ABSENT, DSL, QUACK, Pair
+from pinsync.model.pair import ABSENT, DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.repository.project import Project, open_project
 from pinsync.rules.survey import Survey
 from pinsync.rules.wanted import Addition, wanted_additions, wanted_versions
@@ -30,7 +31,7 @@ class Edit(NamedTuple):
     leftovers: tuple[Leftover, ...] = ()
 
 
-def plan(survey: Survey, pair: Pair | None = None, *, constraints: bool = False) -> Edit:
+def plan(survey: Survey, pair: Pins | None = None, *, constraints: bool = False) -> Edit:
     """What would change. `constraints` starts the constraints file if there is none yet."""
     project, root = survey.project, next(iter(survey.installs), None)
     keeps_file = constraints or project.settings.constraints_file
@@ -55,7 +56,7 @@ def plan(survey: Survey, pair: Pair | None = None, *, constraints: bool = False)
 
 
 def apply(
-    project: Project, pair: Pair | None = None, *, force: bool = False, constraints: bool = False
+    project: Project, pair: Pins | None = None, *, force: bool = False, constraints: bool = False
 ) -> Edit:
     with editing(project.root):
         # Minutes of verification may have passed since the files were read.
@@ -68,7 +69,7 @@ def apply(
     return edit
 
 
-def pin_pair(project: Project, pair: Pair, *, force: bool = False) -> list[str]:
+def pin_pair(project: Project, pair: Pins, *, force: bool = False) -> list[str]:
     """Move every copy of both pins, or none, and return the paths that changed."""
     edit = apply(project, pair, force=force)
     if edit.objections:

@@ -8,10 +8,11 @@ from typing import Any, TypeVar, get_args
 
 from packaging.version import Version
 
-from pinsync.evidence.model import PASSES, Build, CaseResult, Conditions, Launch, Record, Stage
+from pinsync.evidence.model import Build, CaseResult, Conditions, Launch, Record, Stage
 from pinsync.evidence.table import Table
 from pinsync.model.errors import InputError
 from pinsync.model.pair import DSL
+from pinsync.model.verdicts import PASSES
 
 FORMAT = 2
 
@@ -27,7 +28,7 @@ _STAGES = (None, *get_args(Stage))
 
 
 def dump(records: Iterable[Record]) -> bytes:
-    ordered = sorted(records, key=lambda record: (record.conditions.pair, record.conditions))
+    ordered = sorted(records, key=lambda record: (record.conditions.core, record.conditions))
     cases = [case for record in ordered for case in record.cases.values()]
     tables = {field: Table(getattr(case, field) for case in cases) for field in _TABLED_FIELDS}
     lists = {"records": [_dump_record(record, tables) for record in ordered]} | {

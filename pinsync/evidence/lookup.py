@@ -1,15 +1,16 @@
-"""Finding out what the evidence says about a pair."""
+"""Finding out what the evidence says about a stack."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pinsync.evidence.format import load
-from pinsync.evidence.model import PASSES, Record
-from pinsync.model.pair import Pair
-from pinsync.system.shipped import SHIPPED
-
-Standing: TypeAlias = Literal["ran", "compiled", "failed", "unknown"]
+from pinsync.evidence.model import Record
+from pinsync.model.pair import ABSENT, DSL
+from pinsync.model.pins import Pins
+from pinsync.model.shipped import SHIPPED
+from pinsync.model.stack import Stack
+from pinsync.model.verdicts import PASSES, Standing, overall
 
 SHIPPED_EVIDENCE = SHIPPED / "matrix"
 
@@ -24,35 +25,53 @@ def read_records(
         return []
 
 
-def shipped_file(pair: Pair, folder: Path = SHIPPED_EVIDENCE) -> Path:
-    return folder / f"{pair.dsl}-{pair.quack}.json"
+def shipped_file(core: Pins, folder: Path = SHIPPED_EVIDENCE) -> Path:
+    """Such as 4.8.0-0.6.5.json for a pair, and triton@3.6.0.json for another compiler."""
+    if DSL in core.names:
+        return folder / f"{core.dsl}-{core.quack}.json"
+    return folder / f"{core.argument.replace('==', '@')}.json"
+
+
+def _core_in(file: Path) -> Pins:
+    is_pair = "@" not in file.stem
+    return Pins.parse(file.stem.replace("-", ",") if is_pair else file.stem.replace("@", "=="))
 
 
 class Evidence:
-    """A repository's records together with the shipped ones, which are opened pair by pair."""
+    """A repository's records, and the shipped ones. Those are filed by their stack's core."""
 
     def __init__(self, own: Sequence[Record], shipped: Path | None = SHIPPED_EVIDENCE) -> None:
-        self._own: dict[Pair, list[Record]] = {}
+        self._own: dict[Pins, list[Record]] = {}
         for record in own:
-            self._own.setdefault(record.conditions.pair, []).append(record)
+            self._own.setdefault(record.conditions.core, []).append(record)
         self._own_ids = set(map(id, own))
         self._shipped = shipped
-        self._by_pair: dict[Pair, list[Record]] = {}
+        self._opened: dict[Pins, list[Record]] = {}
 
-    def pairs(self) -> list[Pair]:
+    def about(self, stack: Stack) -> list[Record]:
+        """The records that may speak of a stack. The judge tells which of them do."""
+        if stack.is_open:
+            return []
+        core = stack.core
+        if DSL in core.names and core.quack == ABSENT:
+            # What passed beside any QuACK passes without it too.
+            alike = [each for each in self.cores() if each.dsl == core.dsl]
+            return [record for each in alike for record in self.records(each)]
+        return self.records(core)
+
+    def cores(self) -> list[Pins]:
         files = self._shipped.glob("*.json") if self._shipped else ()
-        shipped = {Pair.parse(file.stem.replace("-", ",")) for file in files}
-        return sorted(shipped | self._own.keys())
+        return sorted({*map(_core_in, files), *self._own})
 
     def is_own(self, record: Record) -> bool:
         return id(record) in self._own_ids
 
-    def records(self, pair: Pair) -> list[Record]:
-        if pair not in self._by_pair:
-            file = self._shipped and shipped_file(pair, self._shipped)
+    def records(self, core: Pins) -> list[Record]:
+        if core not in self._opened:
+            file = self._shipped and shipped_file(core, self._shipped)
             shipped = read_records(file, is_shipped=True) if file else []
-            self._by_pair[pair] = self._own.get(pair, []) + shipped
-        return self._by_pair[pair]
+            self._opened[core] = self._own.get(core, []) + shipped
+        return self._opened[core]
 
 
 def proof_level(record: Record) -> Literal["ran", "compiled", "unknown"]:
@@ -67,8 +86,7 @@ def proof_level(record: Record) -> Literal["ran", "compiled", "unknown"]:
 
 def standing(records: Iterable[Record]) -> Standing:
     """The verdict on one target, given the records whose conditions hold."""
-    levels: set[Standing] = {
+    levels: list[Standing] = [
         "failed" if record.failures else proof_level(record) for record in records
-    }
-    order: tuple[Standing, ...] = ("failed", "ran", "compiled")
-    return next((level for level in order if level in levels), "unknown")
+    ]
+    return overall(levels, "unknown")

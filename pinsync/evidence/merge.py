@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from pinsync.evidence.format import case_fields
 from pinsync.evidence.model import CaseResult, Conditions, Record
-
-# Where results differ the most cautious one is kept, so that a merge never makes a pass.
-_CAUTION = ("failed", "unsupported", "compiled", "ran")
+from pinsync.model.verdicts import rank
 
 
 class Disagreement(NamedTuple):
@@ -39,7 +37,8 @@ def _join(conditions: Conditions, records: list[Record]) -> Record:
 
 
 def _order(result: CaseResult) -> tuple[int, str]:
-    return _CAUTION.index(result.verdict), json.dumps(case_fields(result))
+    """Where results differ the worst is kept, so that a merge never makes a pass."""
+    return rank(result.verdict), json.dumps(case_fields(result))
 
 
 def disagreements(records: Iterable[Record]) -> list[Disagreement]:

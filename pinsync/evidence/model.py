@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Literal, NamedTuple, TypeAlias
 
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
+from pinsync.model.verdicts import Verdict
 
-Verdict: TypeAlias = Literal["ran", "compiled", "failed", "unsupported", "inconclusive"]
 Stage: TypeAlias = Literal["import", "compile", "launch", "numerics", "timeout", "crash"]
 
-PASSES: tuple[Verdict, ...] = ("ran", "compiled")
 BUILT_IN = "built-in"
 BUILT_IN_PROBES = ("import", "canary", "quack", "fa4", "bundled")
 
@@ -96,8 +95,8 @@ class Conditions(NamedTuple):
         return dict(self.packages)
 
     @property
-    def pair(self) -> Pair:
-        return Pair.of(self.versions)
+    def core(self) -> Pins:
+        return Pins.core_of(self.versions)
 
 
 class Record(NamedTuple):

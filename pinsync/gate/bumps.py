@@ -6,9 +6,9 @@ from packaging.specifiers import SpecifierSet
 
 from pinsync.gate.stacks import StackChange
 from pinsync.model.findings import Finding, Related
-from pinsync.repository.installs import MEMBERS, Install
+from pinsync.model.pair import PAIR
+from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
-from pinsync.repository.project import Project
 from pinsync.rules.run import findings_of
 from pinsync.rules.survey import Survey, disagree
 
@@ -43,10 +43,9 @@ class _History:
         return pin.location.path, pin.name, pin.role, pin.section, pin.marker
 
 
-def check_against(survey: Survey, base: Project) -> list[Finding]:
-    """All of `check`'s findings, with those about the change from `base`."""
-    before = Survey(base)
-    history, change = _History(before), StackChange(before, survey)
+def check_against(survey: Survey) -> list[Finding]:
+    """All of `check`'s findings, with those about the change. Take `survey_since`."""
+    history, change = _History(survey.before or survey), StackChange(survey)
     bumps = [*_one_file(survey, history), *change.findings()]
     for track in survey.tracks:
         if track.is_whole:
@@ -65,7 +64,7 @@ def check_against(survey: Survey, base: Project) -> list[Finding]:
 def _one_sided(
     survey: Survey, history: _History, track: Install, *, is_way_back: bool
 ) -> Iterator[Finding]:
-    for name, partner in (MEMBERS, MEMBERS[::-1]):
+    for name, partner in (PAIR, PAIR[::-1]):
         moved = next(filter(history.is_bumped, track.named(name)), None)
         stayed = track.named(partner)
         if not moved or not all(map(history.is_unchanged, stayed)):

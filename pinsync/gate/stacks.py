@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
 from pinsync.gate.new_uses import BaseCode
 from pinsync.judge.assess import Assessment
@@ -10,7 +10,7 @@ from pinsync.model.findings import Finding, Severity
 from pinsync.model.stack import Stack
 from pinsync.repository.discovery import ASIDE
 from pinsync.repository.installs import Install
-from pinsync.rules.baseline import baseline
+from pinsync.repository.project import Project
 from pinsync.rules.evidence import lack_of_proof
 from pinsync.rules.judgments import Judged
 from pinsync.rules.kernels import root_stacks, unproven_after_bump
@@ -20,19 +20,25 @@ from pinsync.rules.survey import Survey
 _RULE = "unproven-bump"
 
 
+def survey_since(base: Project, project: Project) -> Survey:
+    """A survey in which what the project has lost since the base is the change's doing."""
+    if not base.commit:
+        return Survey(project, Survey(base))
+    return Survey(project, Survey(base), BaseCode(project.root, base.commit).lacks)
+
+
 class StackChange:
     """What a change does to the stacks that the repository ships."""
 
-    def __init__(self, before: Survey, after: Survey) -> None:
+    def __init__(self, after: Survey) -> None:
+        """`after` comes from `survey_since`."""
+        before = after.before or after
         self._base, self._after = before, after
         self._members = after.project.knowledge.members
         judgments = [before.judgments.of(each) for each in before.judgments.leading]
         leading = (Judged(each.install, a) for each in judgments for a in each.assessments)
         self._before = [*before.judgments.shipped, *leading]
         self._old = [each.assessment.stack for each in self._before]
-        after.basis.names.before = partial(baseline, before.judgments)
-        if commit := before.project.commit:
-            after.basis.names.is_new = BaseCode(after.project.root, commit).lacks
         # Staying on a stack that is known not to work is worse than any lack of proof.
         self.is_way_back = any(
             any(not each.is_sound for each in assessments)
@@ -64,7 +70,7 @@ class StackChange:
         if self._old and not any(
             j.assessments or j.clash for j in self._after.judgments.everything
         ):
-            message = f"the base installed {self._old[0].pair}, and now no stack is left to judge"
+            message = f"the base installed {self._old[0].core}, and now no stack is left to judge"
             remedy = "nothing, if the DSL is no longer used; else declare the pair again"
             yield Finding(_RULE, "warning", None, message, remedy)
 

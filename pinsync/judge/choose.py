@@ -6,21 +6,21 @@ from itertools import groupby
 from packaging.version import Version
 
 from pinsync.judge.assess import Assessment
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 
 
 def choose(
-    pairs: Iterable[Pair],
-    assessments: Callable[[Pair], Sequence[Assessment]],
+    pairs: Iterable[Pins],
+    assessments: Callable[[Pins], Sequence[Assessment]],
     *,
     dsl: Version | None,
-    keep: Pair | None = None,
+    keep: Pins | None = None,
     latest: bool = False,
-) -> Pair | None:
+) -> Pins | None:
     """The first pair in the order of `rank` that installs and is sound. It judges few of them."""
     ranked = rank(pairs, dsl=dsl, keep=keep, latest=latest)
     for _, peers in groupby(ranked, lambda pair: latest or _merit(pair, dsl, keep)):
-        best: tuple[int, Pair] | None = None
+        best: tuple[int, Pins] | None = None
         for pair in peers:
             found = assessments(pair)
             if found and all(each.is_sound for each in found):
@@ -34,13 +34,13 @@ def choose(
 
 
 def rank(
-    pairs: Iterable[Pair],
+    pairs: Iterable[Pins],
     *,
     dsl: Version | None,
-    keep: Pair | None = None,
-    proof: Callable[[Pair], int] = lambda pair: 0,
+    keep: Pins | None = None,
+    proof: Callable[[Pins], int] = lambda pair: 0,
     latest: bool = False,
-) -> list[Pair]:
+) -> list[Pins]:
     """Best first.
 
     `dsl` is the version that the root installs today, and `keep` its pair if that is exact. The
@@ -49,7 +49,7 @@ def rank(
     the last two count.
     """
 
-    def order(pair: Pair) -> tuple[object, ...]:
+    def order(pair: Pins) -> tuple[object, ...]:
         if latest:
             return _merit(pair, None, None), pair.quack, pair.dsl
         return _merit(pair, dsl, keep), proof(pair), pair.quack, pair.dsl
@@ -67,7 +67,7 @@ def series(version: Version) -> tuple[int, int]:
     return version.major, version.minor
 
 
-def _merit(pair: Pair, dsl: Version | None, keep: Pair | None) -> tuple[int, ...]:
+def _merit(pair: Pins, dsl: Version | None, keep: Pins | None) -> tuple[int, ...]:
     is_final = not (pair.dsl.is_prerelease or pair.quack.is_prerelease)
     major, minor = series(pair.dsl)
     if dsl is None:

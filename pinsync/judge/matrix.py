@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from pinsync.evidence.lookup import Standing, standing
+from pinsync.evidence.lookup import standing
 from pinsync.evidence.model import BUILT_IN, Conditions, Record
-from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pins import Pins
+from pinsync.model.verdicts import Standing
 
 
 class Combination(NamedTuple):
     """What one row stands for. A package that was not installed has an empty version."""
 
-    pair: Pair
+    pair: Pins
     cuda: str
     fa4: str
     tvm_ffi: str
@@ -82,10 +84,10 @@ def _combination(record: Record) -> Combination:
     others = tuple(
         each for each in conditions.packages if each[0] not in (DSL, QUACK, FA4, TVM_FFI)
     )
-    return Combination(conditions.pair, conditions.cuda, fa4, tvm_ffi, conditions.suite, others)
+    return Combination(conditions.core, conditions.cuda, fa4, tvm_ffi, conditions.suite, others)
 
 
-def _order(row: Combination) -> tuple[Pair, str, bool, Version, Version, str]:
+def _order(row: Combination) -> tuple[Pins, str, bool, Version, Version, str]:
     fa4, tvm_ffi = Version(row.fa4 or "0"), Version(row.tvm_ffi or "0")
     return row.pair, row.cuda, row.suite == BUILT_IN, fa4, tvm_ffi, row.suite
 

@@ -41,17 +41,24 @@ class MissingName(NamedTuple):
         return self.name, self.location, self.member
 
 
+class Change(NamedTuple):
+    """What a move or an edit starts from. Each answer is worked out only when it is needed."""
+
+    # The packages of each stack that the repository had before.
+    before: Callable[[], Sequence[Mapping[str, str]]] = tuple
+    # Whether a change to the code has brought the use.
+    is_new: Callable[[MissingName], bool] = lambda use: False
+    is_ignored: Callable[[Location | None], bool] = lambda location: False
+
+
 class NameJudge:
     """Judges stacks by one repository's code, and tells what a change is to blame for."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, change: Change) -> None:
         self.code = code
-        # The packages of each stack that the repository has before a move or a change.
-        self.before: Callable[[], Sequence[Mapping[str, str]]] = tuple
-        # Whether a change to the code has brought the use.
-        self.is_new: Callable[[MissingName], bool] = lambda use: False
-        self.is_ignored: Callable[[Location | None], bool] = lambda location: False
-        self._once = cache(lambda question: question())
+        self.is_new = change.is_new
+        self.is_ignored = change.is_ignored
+        self._before = cache(change.before)
         self._missing: dict[frozenset[tuple[str, str]], list[MissingName]] = {}
 
     def missing(self, packages: Mapping[str, str]) -> list[MissingName]:
@@ -63,7 +70,7 @@ class NameJudge:
     def lost(self, packages: Mapping[str, str]) -> list[MissingName]:
         """Those that no stack of before was missing."""
         missing = self.missing(packages)
-        before = self._once(self.before) if missing else ()
+        before = self._before() if missing else ()
         if not before or packages in before:
             return []
         old = {each.key for stack in before for each in self.missing(stack)}

@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from pinsync.knowledge.names_calls import objection
 from pinsync.knowledge.names_table import Namespaces, Table, chosen, encode
 from pinsync.model.pair import DSL, QUACK
-from pinsync.system.shipped import SHIPPED
+from pinsync.model.shipped import SHIPPED
 
 PACKAGE_OF = {"cutlass": DSL, "quack": QUACK}
 TABLE_SUFFIX = ".names.gz"

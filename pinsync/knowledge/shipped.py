@@ -11,10 +11,12 @@ import toml_rs
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.model.pair import DSL, QUACK, Pair
-from pinsync.model.settings import Group, Member
+from pinsync.model.members import Member, frameworks, shipped_members
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
+from pinsync.model.settings import Group
+from pinsync.model.shipped import SHIPPED
 from pinsync.model.targets import gpu_of
-from pinsync.system.shipped import SHIPPED
 
 
 class KnownBad(NamedTuple):
@@ -78,22 +80,18 @@ class Knowledge:
 
     @cached_property
     def members(self) -> dict[str, Member]:
-        shipped = (Member(n, **fields) for n, fields in self._members["members"].items())
-        return {member.name: member for member in (*self._own_members, *shipped)}
+        own = {member.name: member for member in self._own_members}
+        return own | shipped_members()
 
     @property
     def frameworks(self) -> list[str]:
-        return list(self._members["frameworks"])
+        return frameworks()
 
     @cached_property
     def bringers(self) -> set[str]:
         """The DSL, and the followed packages that can bring it."""
         releases = {name: reversed(list(self.releases(name).values())) for name in self.followed}
         return {DSL} | {n for n in releases if any(DSL in "".join(needs) for needs in releases[n])}
-
-    @cached_property
-    def _members(self) -> dict[str, Any]:
-        return self._toml("members.toml")
 
     def groups_of(self, name: str) -> list[Group]:
         return [g for g in self.groups if any(fnmatchcase(name, glob) for glob in g.members)]
@@ -129,11 +127,11 @@ class Knowledge:
         """Oldest first, without yanked ones."""
         return [Version(text) for text in self.releases(name) if not self.is_yanked(name, text)]
 
-    def admitted_pairs(self, dsls: Sequence[Version] | None = None) -> list[Pair]:
+    def admitted_pairs(self, dsls: Sequence[Version] | None = None) -> list[Pins]:
         """The pairs that metadata lets one install, oldest first; by default of every known DSL."""
         dsls = self.versions(DSL) if dsls is None else dsls
         return sorted(
-            Pair(dsl, Version(quack))
+            Pins.of_pair(dsl, Version(quack))
             for quack, needs in self.releases(QUACK).items()
             if not self.is_yanked(QUACK, quack)
             for dsl in _dsl_range(next((n for n in needs if n.startswith(DSL)), DSL)).filter(dsls)

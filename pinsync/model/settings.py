@@ -1,12 +1,12 @@
 """The settings of one repository, validated and with their defaults."""
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple, TypeAlias
 
 from pinsync.model.findings import Location
+from pinsync.model.members import Member
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.targets import TARGETS
 
@@ -19,28 +19,6 @@ class Group(NamedTuple):
     name: str
     # Normalised names or globs. The first member leads: a fix moves the others to its version.
     members: tuple[str, ...]
-
-
-class Member(NamedTuple):
-    """A package of the stack."""
-
-    name: str
-    title: str
-    modules: Sequence[str] = ()
-    # Globs of the built-in cases that need it.
-    cases: Sequence[str] = ()
-    # The group that it leads, and the other wheels in that group.
-    group: str | None = None
-    siblings: Sequence[str] = ()
-
-    @property
-    def import_case(self) -> str:
-        return f"import/{self.title.lower().replace(' ', '-')}"
-
-    def owns(self, case: str) -> bool:
-        """Whether a built-in case is about this member in particular."""
-        globs = (glob for glob in self.cases if glob != "*")
-        return case == self.import_case or any(fnmatchcase(case, glob) for glob in globs)
 
 
 class Ignore(NamedTuple):

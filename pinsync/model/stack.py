@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 from packaging.specifiers import SpecifierSet
 
 from pinsync.model.findings import Location
-from pinsync.model.pair import DSL, MACHINES, QUACK, Pair
-from pinsync.model.settings import Member
+from pinsync.model.members import Member
+from pinsync.model.pair import DSL, MACHINES, QUACK
+from pinsync.model.pins import Pins
 
 
 class Origin(NamedTuple):
@@ -30,15 +31,16 @@ class Stack(NamedTuple):
     machine: str = MACHINES[0]
     origins: Mapping[str, Origin] = MappingProxyType({})
     # For what is only forecast: the range in which an unknown dependency could move it.
-    leeway: Mapping[str, SpecifierSet] = MappingProxyType({})
+    ranges: Mapping[str, SpecifierSet] = MappingProxyType({})
     # Wheels that the installer is told to leave out.
     removed: frozenset[str] = frozenset()
     # Packages whose version or needs are not known, each with the reason.
     unread: Mapping[str, str] = MappingProxyType({})
 
     @property
-    def pair(self) -> Pair:
-        return Pair.of(self.packages)
+    def core(self) -> Pins:
+        """The members that name it: its pair, or its compilers if it has no DSL."""
+        return Pins.core_of(self.packages)
 
     @property
     def key(self) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from pinsync.bisect.run import Bisection, Step
 from pinsync.bisect.search import Versions
 from pinsync.evidence.model import BUILT_IN
 from pinsync.evidence.symptoms import needs_gpu
-from pinsync.model.settings import Member
+from pinsync.model.members import Member
 from pinsync.report.page import Excerpt, Heading, Items, Part, Table
 
 _MOST_ERRORS = 3

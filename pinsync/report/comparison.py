@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 from pinsync.compare.comparison import Change, Comparison, Entry
 from pinsync.compare.disassembly import Listing
 from pinsync.compare.sides import Subject
-from pinsync.evidence.model import BUILT_IN, PASSES
+from pinsync.evidence.model import BUILT_IN
 from pinsync.model.text import counted
+from pinsync.model.verdicts import PASSES
 from pinsync.report.comparison_words import (
     LONGEST_NAME,
     counts,

@@ -24,7 +24,7 @@ def title(comparison: Comparison) -> str:
         for name in old | new
         if old.get(name) != new.get(name)
     ]
-    return ", ".join(moves) or f"{comparison.after.stack.pair}, unchanged"
+    return ", ".join(moves) or f"{comparison.after.stack.core}, unchanged"
 
 
 def described(side: Side) -> dict[str, str]:

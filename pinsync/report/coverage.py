@@ -46,7 +46,7 @@ def _lines(survey: Survey) -> Iterator[str]:
     judged, gaps, members = _judged(survey), _gaps(survey), survey.project.knowledge.members
     for install, assessment in judged[:_MOST_STACKS]:
         stack = assessment.stack
-        pair = " + ".join(f"{members[n].title} {v}" for n, v in stack.pair.packages.items())
+        pair = " + ".join(f"{members[n].title} {v}" for n, v in stack.core.packages.items())
         yield f"Judged {pair} ({stack.details(members)}) in {install.path}"
         yield f"  {_levels(survey, assessment)}"
         if untried := assessment.untried:
@@ -71,7 +71,7 @@ def _lines(survey: Survey) -> Iterator[str]:
 def _levels(survey: Survey, assessment: Assessment) -> str:
     """Such as "ran on sm_90; compiled for sm_100 (shipped evidence: x86_64, torch 2.11.0)"."""
     by_verdict: dict[str, list[str]] = {}
-    for target in survey.basis.targets:
+    for target in survey.judge.targets:
         by_verdict.setdefault(assessment.verdict(target), []).append(target)
     words = {
         "ran": "ran on",
@@ -120,7 +120,7 @@ def _fields(survey: Survey, judged: Judged) -> dict[str, Any]:
         "packages": dict(stack.packages),
         "cuda": stack.cuda,
         "machine": stack.machine,
-        "targets": {target: assessment.verdict(target) for target in survey.basis.targets},
+        "targets": {target: assessment.verdict(target) for target in survey.judge.targets},
         "path": install.path,
         "origins": {name: origin.how for name, origin in stack.origins.items()},
         "sound": assessment.is_sound and not any(each.at_import for each in assessment.missing),

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pinsync.evidence.format import case_fields
-from pinsync.evidence.lookup import Standing
 from pinsync.evidence.model import BUILT_IN, Conditions, Record
 from pinsync.judge.matrix import Cell, Matrix
 from pinsync.model.pair import QUACK
 from pinsync.model.text import markdown_text, one_line
+from pinsync.model.verdicts import Standing
 
 # A sign as well as a word, so that nothing depends on colour.
 SIGNS: dict[Standing, str] = {"ran": "●", "compiled": "○", "failed": "✗", "unknown": "?"}
@@ -94,7 +94,7 @@ def _causes(matrix: Matrix) -> list[str]:
         first, *others = dict.fromkeys(name for name, _ in places)
         cases = f"{first} and {len(others)} more" if others else first
         targets = ", ".join(dict.fromkeys(conditions.target for _, conditions in places))
-        pairs = ", ".join(dict.fromkeys(str(conditions.pair) for _, conditions in places))
+        pairs = ", ".join(dict.fromkeys(str(conditions.core) for _, conditions in places))
         lines += [one_line(f"{cases} on {targets}, with {pairs}:"), f"    {one_line(error)}"]
     return lines
 

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pinsync.evidence.model import PASSES, CaseResult, Conditions
+from pinsync.evidence.model import CaseResult, Conditions
 from pinsync.model.pair import DSL, QUACK
 from pinsync.model.text import markdown_block, markdown_text, printable
+from pinsync.model.verdicts import PASSES
 from pinsync.verify.results import Result, Verification
 
 _VERDICTS = ("failed", "inconclusive", "ran", "compiled", "unsupported")

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from pinsync.model.pair import PAIR
 from pinsync.repository.discovery import ASIDE
-from pinsync.repository.installs import MEMBERS, Install
+from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph, image_of
 from pinsync.repository.manifests.markers import can_hold
 from pinsync.repository.manifests.model import Declaration
@@ -40,7 +41,7 @@ def _is_addition(project: Project, graph: Graph, root: Install, each: Declaratio
         return False
     if each.role not in ("requirement", "copy") or each.section == "build":
         return False
-    is_new = not (each.name in MEMBERS or root.asks_for(each.name) or root.locks(each.name))
+    is_new = not (each.name in PAIR or root.asks_for(each.name) or root.locks(each.name))
     if knowledge.groups_of(each.name):
         # The rule `drift` holds to the root's version whatever names one.
         moves_it = each.is_upgrade and each.no_deps and not each.exact
@@ -70,7 +71,7 @@ def _has_own_engine(project: Project, declaration: Declaration) -> bool:
     if not image:
         return False
     names = {each.name for each in project.repository.manifests[image].declarations}
-    is_engine = declaration.name not in MEMBERS and knowledge.groups_of(declaration.name)
+    is_engine = declaration.name not in PAIR and knowledge.groups_of(declaration.name)
     return bool(is_engine or names.intersection(knowledge.frameworks))
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.model.pair import DSL, MACHINES
-from pinsync.repository.installs import LIMITING, MEMBERS, Install
+from pinsync.model.pair import DSL, MACHINES, PAIR
+from pinsync.repository.installs import LIMITING, Install
 from pinsync.repository.manifests.graph import Graph
 from pinsync.repository.manifests.kinds import is_variant
 from pinsync.repository.manifests.markers import are_disjoint, can_hold, holds
@@ -93,7 +93,7 @@ class _Finder:
 
     def _brings(self, declarations: Iterable[Declaration]) -> bool:
         return any(
-            each.name in MEMBERS
+            each.name in PAIR
             or (each.role not in LIMITING and each.name in self._project.knowledge.bringers)
             for each in declarations
         )
@@ -167,7 +167,7 @@ def _unambiguous(declarations: list[Declaration]) -> list[Declaration]:
     for each in declarations:
         versions.setdefault(each.name, set()).add(each.exact)
     unsure = {name for name, found in versions.items() if len(found - {None}) > 1}
-    if unsure.intersection(MEMBERS):
+    if unsure.intersection(PAIR):
         return []
     return [each for each in declarations if each.name not in unsure]
 
@@ -193,7 +193,7 @@ def _precedence(project: Project, install: Install) -> tuple[object, ...]:
         is_variant(path),
         not install.members,
         path == (settings.constraints_file or GENERATED_CONSTRAINTS),
-        not any(map(install.asks_for, MEMBERS)),
+        not any(map(install.asks_for, PAIR)),
         not any(map(install.asks_for, project.knowledge.bringers)),
         bool(ASIDE.search(path)),
         not install.is_whole and depth > 0,
@@ -209,9 +209,9 @@ def _precedence(project: Project, install: Install) -> tuple[object, ...]:
 
 def _completed(root: Install, others: list[Install], graph: Graph) -> Install:
     """A root with half a pair takes the other half from the next file that has it."""
-    missing = [name for name in MEMBERS if not root.named(name) and name not in root.exclusions]
+    missing = [name for name in PAIR if not root.named(name) and name not in root.exclusions]
     # What a library's CI script adds for its tests says nothing about the library's ranges.
-    foreign = ("lock",) if any(map(root.exact, MEMBERS)) else ("lock", "copy")
+    foreign = ("lock",) if any(map(root.exact, PAIR)) else ("lock", "copy")
     for other in others:
         borrowed = [d for name in missing for d in other.named(name) if d.role not in foreign]
         if borrowed and not any(graph.exclusive(a, b) for a in borrowed for b in root.members):

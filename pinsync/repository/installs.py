@@ -8,12 +8,11 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.model.pair import CUDA_FLAVOURS, DSL, MACHINES, QUACK, Pair
+from pinsync.model.pair import CUDA_FLAVOURS, MACHINES, PAIR
+from pinsync.model.pins import Pins
 from pinsync.repository.manifests.draft import name_of, parse_requirement
 from pinsync.repository.manifests.indexes import NamedIndex
 from pinsync.repository.manifests.model import Amendment, Declaration
-
-MEMBERS = (DSL, QUACK)
 
 LIMITING = ("constraint", "override")
 
@@ -78,17 +77,17 @@ class Install(NamedTuple):
 
     @property
     def members(self) -> list[Declaration]:
-        return [each for name in MEMBERS for each in self.named(name)]
+        return [each for name in PAIR for each in self.named(name)]
 
     @property
     def is_whole(self) -> bool:
-        return all(map(self.named, MEMBERS))
+        return all(map(self.named, PAIR))
 
     @property
-    def pair(self) -> Pair | None:
+    def pair(self) -> Pins | None:
         """None unless both members are exact."""
-        dsl, quack = map(self.exact, MEMBERS)
-        return Pair(dsl, quack) if dsl and quack else None
+        dsl, quack = map(self.exact, PAIR)
+        return Pins.of_pair(dsl, quack) if dsl and quack else None
 
     @property
     def facts(self) -> tuple[object, ...]:
@@ -106,10 +105,10 @@ class Install(NamedTuple):
             with suppress(ValueError):
                 limit, place = parse_requirement(text).specifier, self.declarations[0].location
                 added.append(Declaration(name_of(text), limit, place))
-        others = (each for each in added if each.name not in MEMBERS)
+        others = (each for each in added if each.name not in PAIR)
         return self._replace(declarations=(*self.declarations, *others))
 
-    def with_pair(self, pair: Pair, add: Collection[str] = MEMBERS) -> "Install":
+    def with_pair(self, pair: Pins, add: Collection[str] = PAIR) -> "Install":
         """As it would be with this pair pinned. Members in `add` are added if it lacks them."""
         pins = {name: SpecifierSet(f"=={version}") for name, version in pair.packages.items()}
         moved = [
@@ -129,7 +128,7 @@ def _meeting(specifiers: tuple[str, ...]) -> SpecifierSet:
 
 def flavour_of(declaration: Declaration) -> str | None:
     """The CUDA flavour that a declaration of the DSL, of its wheels or of QuACK asks for."""
-    if not declaration.name.startswith(MEMBERS):
+    if not declaration.name.startswith(PAIR):
         return None
     named = {*declaration.extras, declaration.name.rpartition("-")[2]}
     return max(named.intersection(CUDA_FLAVOURS), default=None)

@@ -11,12 +11,12 @@ from packaging.version import Version
 from pinsync.evidence.lookup import Evidence
 from pinsync.index.catalog import is_exact
 from pinsync.index.model import Need
-from pinsync.judge.assess import Assessment, assess
-from pinsync.judge.basis import basis_of
+from pinsync.judge.assess import Assessment, Judge
 from pinsync.judge.choose import proof_merit, rank, series
+from pinsync.judge.names import Change
 from pinsync.model.errors import ResolutionError
-from pinsync.model.pair import ABSENT, DSL, QUACK, Pair
-from pinsync.repository.installs import MEMBERS
+from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
+from pinsync.model.pins import Pins
 from pinsync.repository.project import Project
 from pinsync.rules.ignores import Ignores
 from pinsync.rules.names import summarize
@@ -43,7 +43,7 @@ SOUND: tuple[Status, ...] = ("chosen", "fits", "other-series")
 class Option:
     """One pair, and why it wins or loses."""
 
-    pair: Pair
+    pair: Pins
     status: Status = "fits"
     reasons: list[str] = field(default_factory=list)
     # What the repository would get with this pair: one stack for each CUDA flavour.
@@ -52,7 +52,7 @@ class Option:
     @property
     def beside(self) -> dict[str, str]:
         packages = self.assessments[0].stack.packages if self.assessments else {}
-        return {name: version for name, version in packages.items() if name not in MEMBERS}
+        return {name: version for name, version in packages.items() if name not in PAIR}
 
     @property
     def is_proven(self) -> bool:
@@ -72,7 +72,7 @@ class Ranking:
     """The pairs in order, beside the one that is installed today."""
 
     # What the repository installs today, or asks for if that cannot be installed.
-    current: Pair
+    current: Pins
     # Whether each member that the repository declares is pinned exactly.
     is_exact: bool
     latest: bool
@@ -90,12 +90,12 @@ class Ranking:
     def is_undecided(self) -> bool:
         return any(option.status == "inconclusive" for option in self.options)
 
-    def ways_out(self) -> dict[str, Pair]:
+    def ways_out(self) -> dict[str, Pins]:
         """From a bad pair: the best that only moves forward, and the best that only goes back."""
         sound = [option.pair for option in self.options if option.status in SOUND]
         if self.current in sound:
             return {}
-        dsl, quack = self.current
+        dsl, quack = self.current.dsl, self.current.quack
         ways = {
             "forward": [pair for pair in sound if pair.dsl >= dsl and pair.quack >= quack],
             "back": [pair for pair in sound if pair.dsl <= dsl and pair.quack <= quack],
@@ -139,16 +139,16 @@ class _Ranker:
     def __init__(self, project: Project, resolver: Resolver, latest: bool, fresh: bool) -> None:
         self._resolver = resolver
         self._latest = latest
-        self._basis = basis_of(project)
-        if fresh:
-            self._basis = self._basis._replace(evidence=Evidence([], shipped=None))
         self.notes: list[str] = []
         self.unread: dict[str, str] = {}
-        declared = [name for name in MEMBERS if resolver.demands.on(name)]
+        declared = [name for name in PAIR if resolver.demands.on(name)]
         self.is_exact = bool(declared) and all(map(resolver.pinned, declared))
         self.current = self._current()
-        self._basis.names.is_ignored = partial(Ignores(project).silence, "missing-name")
-        self._basis.names.before = lambda: [self.current.packages]
+        is_ignored = partial(Ignores(project).silence, "missing-name")
+        change = Change(before=lambda: [self.current.packages], is_ignored=is_ignored)
+        if fresh:
+            project = project._replace(evidence=Evidence([], shipped=None))
+        self._judge = Judge.of(project, change)
 
     def pairs(self) -> list[Option]:
         catalog, current = self._resolver.catalog, self.current
@@ -165,7 +165,9 @@ class _Ranker:
         self.notes.append(f"nothing here installs {QUACK}, so only the DSL's pin would move")
         floor = SpecifierSet(f">={self.current.dsl.major}.{self.current.dsl.minor}")
         releases = self._resolver.catalog.matching(DSL, [floor], to_install=False)
-        return self._options({self.current, *(Pair(each.version, ABSENT) for each in releases)})
+        return self._options(
+            {self.current, *(Pins.of_pair(each.version, ABSENT) for each in releases)}
+        )
 
     def leave_a_series_that_nobody_chose(self, options: list[Option]) -> None:
         """If no line names the DSL and today's series has nothing sound, the nearest one fits."""
@@ -179,22 +181,22 @@ class _Ranker:
         """Exact pins are there to be moved, but a range says what its author has ruled out."""
         return [need for need in self._resolver.demands.on(name) if not is_exact(need.specifier)]
 
-    def _options(self, pairs: set[Pair]) -> list[Option]:
+    def _options(self, pairs: set[Pins]) -> list[Option]:
         for pair in pairs:
             self._resolver.whole.expect(pair)
         locks = self._resolver.demands.locked
-        is_locked = self.current == tuple(locks.get(name, ABSENT) for name in MEMBERS)
+        is_locked = self.current == Pins.core_of(locks)
         keep = self.current if self.is_exact or is_locked else None
         order = partial(rank, pairs, dsl=self.current.dsl, keep=keep, latest=self._latest)
         options = {pair: self._option(pair) for pair in order()}
         return [options[pair] for pair in order(proof=lambda pair: options[pair].merit)]
 
-    def _current(self) -> Pair:
-        asked = [self._newest_asked_for(name) for name in MEMBERS]
+    def _current(self) -> Pins:
+        asked = [self._newest_asked_for(name) for name in PAIR]
         try:
             return self._resolver.installed_pair()
         except ResolutionError:
-            return Pair(*asked)
+            return Pins.of_pair(*asked)
 
     def _newest_asked_for(self, name: str) -> Version:
         catalog, needs = self._resolver.catalog, self._resolver.demands.on(name)
@@ -205,7 +207,7 @@ class _Ranker:
         place = f"{need.origin}: " if need.origin else ""
         raise ResolutionError(place + why_absent(need, catalog))
 
-    def _option(self, pair: Pair) -> Option:
+    def _option(self, pair: Pins) -> Option:
         option = Option(pair, reasons=self._moves(pair))
         found = self._assess(pair, {})
         # A pair that is bad by itself needs no solving.
@@ -234,34 +236,36 @@ class _Ranker:
             option.reject("other-series", f"it leaves {DSL} {kept}, which needs --latest")
         return option
 
-    def _assess(self, pair: Pair, solved: dict[str, Version]) -> list[Assessment]:
-        versions, knowledge = {**solved, **pair.packages}, self._basis.knowledge
+    def _assess(self, pair: Pins, solved: dict[str, Version]) -> list[Assessment]:
+        versions, knowledge = {**solved, **pair.packages}, self._judge.knowledge
         stacks = (
             solved_stack(versions, each, knowledge) for each in self._resolver.forecasts(pair)
         )
-        return [assess(stack, self._basis) for stack in stacks]
+        return [self._judge.assess(stack) for stack in stacks]
 
-    def _versions_with(self, pair: Pair) -> dict[str, Version]:
-        for name in pair.packages:
-            version = pair[MEMBERS.index(name)]
+    def _versions_with(self, pair: Pins) -> dict[str, Version]:
+        for name, version in pair.versions.items():
             if refusing := [need for need in self._ranges(name) if version not in need.specifier]:
                 raise Conflict("; ".join(sentences([*refusing, exactly(name, version)])))
         solution = self._resolver.whole.solve(pair)
         # An override may keep such a pair where both pins say so, but never leads to one.
-        if (unmet := self._unmet(pair)) and pair != tuple(map(self._resolver.pinned, MEMBERS)):
+        if (unmet := self._unmet(pair)) and not self._is_pinned(pair):
             raise Conflict("; ".join([*sentences(unmet), "only an override lets it install"]))
         self.unread.update(solution.unread)
         return solution.versions
 
-    def _moves(self, pair: Pair) -> list[str]:
+    def _is_pinned(self, pair: Pins) -> bool:
+        return all(self._resolver.pinned(name) == version for name, version in pair.items)
+
+    def _moves(self, pair: Pins) -> list[str]:
         """Why this QuACK cannot be had without moving the DSL's pin."""
         pins = [need for need in self._resolver.demands.on(DSL) if is_exact(need.specifier)]
-        unmet = self._unmet(Pair(self.current.dsl, pair.quack))
+        unmet = self._unmet(Pins.of_pair(self.current.dsl, pair.quack))
         if pins and unmet and pair.dsl != self.current.dsl:
             return ["; ".join(sentences([*unmet, pins[0]])) + ", which would move"]
         return []
 
-    def _unmet(self, pair: Pair) -> list[Need]:
+    def _unmet(self, pair: Pins) -> list[Need]:
         """What this QuACK needs of the DSL, and this DSL is not."""
         catalog = self._resolver.catalog
         quacks = catalog.matching(QUACK, [SpecifierSet(f"=={pair.quack}")], to_install=False)

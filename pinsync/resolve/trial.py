@@ -3,10 +3,10 @@
 from collections import Counter
 from functools import partial
 
-from pinsync.evidence.model import PASSES
 from pinsync.model.errors import ResolutionError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.text import counted
+from pinsync.model.verdicts import PASSES
 from pinsync.resolve.ranking import Option, Ranking, describe_failure
 from pinsync.solve.selection import candidates_for
 from pinsync.verify.prover import Prover
@@ -39,7 +39,7 @@ class _Trial:
         self._ranking = ranking
         self._prover = prover
         # For each pair that was run, the failures that count against it.
-        self._failures: dict[Pair, list[Result]] = {}
+        self._failures: dict[Pins, list[Result]] = {}
         self.results: list[Result] = []
 
     def try_control(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from packaging.specifiers import SpecifierSet
 
 from pinsync.model.findings import Finding, Related
-from pinsync.repository.installs import MEMBERS
+from pinsync.model.pair import PAIR
 from pinsync.repository.manifests.graph import platform_of
 from pinsync.repository.manifests.model import Declaration, Manifest
 from pinsync.rules.survey import Survey, disagree
@@ -37,7 +37,7 @@ def _stale_package(
         met = [pin for pin in own if pin not in unmet]
         unmet = [pin for pin in unmet if not any(survey.graph.exclusive(pin, m) for m in met)]
     root = survey.installs[0] if survey.installs else None
-    if not own and root and name in MEMBERS:
+    if not own and root and name in PAIR:
         pins = [pin for pin in root.named(name) if survey.must_be_exact(pin) and pin.exact]
         unmet = [pin for pin in pins if all(disagree(pin.releases, d.releases) for d in locked)]
     for pin in unmet[:1]:
@@ -60,7 +60,7 @@ def incomplete_constraints(survey: Survey) -> Iterator[Finding]:
         return
     root, file = survey.installs[0], survey.manifests.get(survey.generated)
     pinned = {d.name for d in file.declarations if d.exact and d.role != "mention"} if file else ()
-    for name in MEMBERS:
+    for name in PAIR:
         if root.named(name) and name not in pinned:
             yield Finding(
                 "stale-constraints",

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from pinsync.evidence.model import BUILT_IN
 from pinsync.judge.assess import Assessment
-from pinsync.judge.weigh import LEVELS
 from pinsync.model.findings import Finding, Severity
-from pinsync.repository.installs import MEMBERS, Install
+from pinsync.model.pair import PAIR
+from pinsync.model.verdicts import rank
+from pinsync.repository.installs import Install
 from pinsync.rules.stacks import pointing
 from pinsync.rules.survey import Survey
 
@@ -31,7 +32,7 @@ def lack_of_proof(survey: Survey, install: Install, assessment: Assessment) -> I
         message = f"the pair is not known, and so is unproven ({reasons or 'it has no DSL'})"
         remedy = "pin published releases, then run `pinsync verify`"
         severity: Severity = "error" if require else "warning"
-        location, related = pointing(install, stack, list(stack.unread) or MEMBERS)
+        location, related = pointing(install, stack, list(stack.unread) or PAIR)
         yield Finding("unproven-pair", severity, location, message, remedy, related)
         return
     # Evidence can add nothing to a stack that is rejected already.
@@ -46,10 +47,10 @@ def lack_of_proof(survey: Survey, install: Install, assessment: Assessment) -> I
         failed = {failure.conditions.target for failure in proof.failures if not failure.doubt}
         wanting = [
             target
-            for target in survey.basis.targets
+            for target in survey.judge.targets
             if target not in failed
             and target in (limits.get(suite) or [target])
-            and LEVELS.index(proof.level(target)) < LEVELS.index(levels.get(target, "compiled"))
+            and rank(proof.level(target)) < rank(levels.get(target, "compiled"))
         ]
         required = [target for target in wanting if target in require]
         for targets in filter(None, (required, [t for t in wanting if t not in required])):
@@ -65,21 +66,21 @@ def _unproven(
     notes = [f"it passed with {miss}" for miss in proof.near_misses(targets)[:2]]
     if compiled := [target for target in targets if target in proof.records]:
         notes.append(f"it compiled for {', '.join(compiled)}, but nothing was launched")
-    for name, version in stack.pair.packages.items():
+    for name, version in stack.core.packages.items():
         if version not in survey.project.knowledge.releases(name):
             notes.append(f"{name} {version} is not among the releases that this pinsync knows")
-    rule, message = "unproven-pair", f"{stack.pair} is unproven on {listed}"
+    rule, message = "unproven-pair", f"{stack.core} is unproven on {listed}"
     if len(survey.judgments.shipped) > 1:
         notes.append(f"the stack has {stack.details(survey.project.knowledge.members)}")
     if suite != BUILT_IN:
-        message = f"{stack.pair} is unproven by probe {suite!r} on {listed}"
-        ever = assessment.weigh(suite, stale_too=True)
+        message = f"{stack.core} is unproven by probe {suite!r} on {listed}"
+        ever = assessment.proof(suite, stale_too=True)
         if any(ever.level(target) != proof.level(target) for target in targets):
             rule = "stale-evidence"
             message = (
-                f"probe {suite!r} has changed since it was tried with {stack.pair} on {listed}"
+                f"probe {suite!r} has changed since it was tried with {stack.core} on {listed}"
             )
-    option = "" if stack.machine == survey.installs[0].machine else f" --pair {stack.pair.argument}"
+    option = "" if stack.machine == survey.installs[0].machine else f" --pair {stack.core.argument}"
     where = " on a machine with that GPU" if "ran" in map(require.get, targets) else ""
     remedy = f"run `pinsync verify{option}`{where}, and commit {survey.settings.evidence}"
     location, related = pointing(install, stack)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from pinsync.judge.assess import Assessment, Basis, assess
-from pinsync.model.pair import Pair
+from pinsync.judge.assess import Assessment, Judge
+from pinsync.model.pins import Pins
 from pinsync.model.settings import Settings
 from pinsync.model.stack import Stack
 from pinsync.repository.combinations import combinations
@@ -39,15 +39,15 @@ class Judgments:
         graph: Graph,
         installs: Sequence[Install],
         tracks: Sequence[Install],
-        basis: Basis,
+        judge: Judge,
     ) -> None:
         self._project = project
         self._graph = graph
         self._installs = installs
         self._tracks = tracks
-        self._basis = basis
+        self._judge = judge
         self._first: dict[object, Assessment] = {}
-        self.of = cache(self._judge)
+        self.of = cache(self._judgment_of)
 
     @cached_property
     def leading(self) -> list[Install]:
@@ -89,7 +89,7 @@ class Judgments:
             )
         ]
 
-    def with_pair(self, track: Install, pair: Pair) -> list[Judgment]:
+    def with_pair(self, track: Install, pair: Pins) -> list[Judgment]:
         """The track, and the installs that would follow it, with another pair."""
         places = {each.location for each in track.members}
         followers = [
@@ -101,7 +101,7 @@ class Judgments:
         judged = [self.of(each.with_pair(pair)) for each in dict.fromkeys([track, *followers])]
         return [each for each in judged if not (each.clash and each.install.is_optional)]
 
-    def assessments(self, track: Install, pair: Pair) -> list[Assessment]:
+    def assessments(self, track: Install, pair: Pins) -> list[Assessment]:
         """Of all that `with_pair` gives; none where any of it cannot be installed."""
         if self.of(track.with_pair(pair)).clash:
             return []
@@ -129,13 +129,13 @@ class Judgments:
     def _kind(self, install: Install) -> str:
         return self._project.repository.manifests[install.path].kind
 
-    def _judge(self, install: Install) -> Judgment:
+    def _judgment_of(self, install: Install) -> Judgment:
         stacks, clash = forecast(install, self._project.knowledge, self._settings_for(install))
         return Judgment(install, list(map(self._assess, stacks)), clash)
 
     def _assess(self, stack: Stack) -> Assessment:
-        key = stack.key, frozenset(stack.removed), frozenset(stack.leeway.items())
-        assessment = assess(stack, self._basis, self._first.get(key))
+        key = stack.key, frozenset(stack.removed), frozenset(stack.ranges.items())
+        assessment = self._judge.assess(stack, self._first.get(key))
         self._first.setdefault(key, assessment)
         return assessment
 

@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pinsync.evidence.model import PASSES
 from pinsync.judge.assess import Assessment
 from pinsync.model.findings import Finding, Location, Severity
 from pinsync.model.pair import DSL
 from pinsync.model.text import counted
+from pinsync.model.verdicts import PASSES, Standing, worst
 from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.code.model import Kernel
 from pinsync.rules.survey import Survey
-
-_WORST_FIRST = ("failed", "unknown", "compiled", "ran")
 
 
 class Entry(NamedTuple):
@@ -21,7 +19,7 @@ class Entry(NamedTuple):
     kernel: Kernel
     # The wheel that holds it; None for the repository's own.
     package: str | None
-    targets: dict[str, str]
+    targets: dict[str, Standing]
 
     @property
     def is_proven(self) -> bool:
@@ -51,11 +49,11 @@ def inventory(survey: Survey, kernels: Iterable[Kernel], package: str | None = N
     """Where the root can give several stacks, the one that is least proven counts."""
     stacks = root_stacks(survey)
 
-    def verdict(kernel: Kernel, target: str) -> str:
+    def verdict(kernel: Kernel, target: str) -> Standing:
         verdicts = (each.definitions.get((kernel.definition, target), "unknown") for each in stacks)
-        return min(verdicts, key=_WORST_FIRST.index, default="unknown")
+        return worst(verdicts, "unknown")
 
-    targets = survey.basis.targets
+    targets = survey.judge.targets
     return [Entry(k, package, {target: verdict(k, target) for target in targets}) for k in kernels]
 
 

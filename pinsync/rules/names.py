@@ -17,10 +17,10 @@ _MOST_SHOWN = 5
 
 def names_of(survey: Survey) -> Iterator[Finding]:
     """Each use is reported once, with the first stack in which it is gravest."""
-    judgments, names, found = survey.judgments, survey.basis.names, dict[object, Finding]()
+    judgments, names, found = survey.judgments, survey.judge.names, dict[object, Finding]()
     for install in judgments.leading:
         assessments = judgments.of(install).assessments
-        top = max(assessments, key=lambda each: each.stack.pair, default=None)
+        top = max(assessments, key=lambda each: each.stack.core, default=None)
         for assessment in assessments:
             ceiling = top if top and survey.settings.policy == "range" else assessment
             for about, finding in _findings(assessment, ceiling, names):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pinsync.model.findings import Finding, Related
-from pinsync.repository.installs import MEMBERS
+from pinsync.model.pair import PAIR
 from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.kinds import is_image
 from pinsync.repository.manifests.model import Declaration, Manifest, Sighting
@@ -113,7 +113,7 @@ def _out_of_step(sighting: Sighting, rivals: list[Declaration]) -> Finding:
 
 
 def _alone(sighting: Sighting) -> Finding | None:
-    if sighting.name not in MEMBERS or sighting.is_prose or "==" not in str(sighting.releases):
+    if sighting.name not in PAIR or sighting.is_prose or "==" not in str(sighting.releases):
         return None
     return Finding(
         _RULE,

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pinsync.evidence.model import BUILT_IN
 from pinsync.judge.assess import Assessment
-from pinsync.judge.weigh import Failure
+from pinsync.judge.records import Failure
 from pinsync.knowledge.shipped import KnownBad
 from pinsync.model.findings import Finding, Location, Related, Severity
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, PAIR, QUACK
+from pinsync.model.pins import Pins
 from pinsync.model.stack import Stack
-from pinsync.repository.installs import MEMBERS, Install
+from pinsync.repository.installs import Install
 from pinsync.rules.choice import best_pair
 from pinsync.rules.judgments import Judgment
 from pinsync.rules.names import broken_members, lost_names
@@ -32,7 +33,7 @@ def bad_stacks(survey: Survey) -> Iterator[Finding]:
 
 def errors_against(survey: Survey, judgments: Iterable[Judgment]) -> list[Finding]:
     """The errors that `check` finds in these stacks, less those that are ignored."""
-    judged, names = list(judgments), survey.basis.names
+    judged, names = list(judgments), survey.judge.names
     found = [*dict(each for judgment in judged for each in _findings(survey, judgment)).values()]
     lost = (f for judgment in judged for a in judgment.assessments for f in lost_names(a, names))
     found += dict.fromkeys(lost)
@@ -40,13 +41,11 @@ def errors_against(survey: Survey, judgments: Iterable[Judgment]) -> list[Findin
 
 
 def pointing(
-    install: Install, stack: Stack, names: Sequence[str] = MEMBERS
+    install: Install, stack: Stack, names: Sequence[str] = PAIR
 ) -> tuple[Location | None, tuple[Related, ...]]:
     """The line at fault, and those of the other members. A loose pin comes first, then QuACK's."""
     origins = {name: stack.origins[name] for name in names if name in stack.origins}
-    pair = sorted(
-        origins.keys() & MEMBERS, key=lambda n: (origins[n].how == "declared", n != QUACK)
-    )
+    pair = sorted(origins.keys() & PAIR, key=lambda n: (origins[n].how == "declared", n != QUACK))
     # With only the DSL on one side, it is the other member that does not suit it.
     is_other = pair == [DSL] and len(origins) > 1
     places = [
@@ -96,21 +95,21 @@ def _findings(survey: Survey, judgment: Judgment) -> Iterator[tuple[object, Find
             assessment.proofs.items() if is_ignored or not assessment.blocking else ()
         ):
             if fresh := [f for f in proof.failures if f.explanation not in assessment.faults]:
-                yield (stack.pair, suite), _failed(install, stack, fresh)
+                yield (stack.core, suite), _failed(install, stack, fresh)
 
 
 def _forbidden(survey: Survey, install: Install, clash: Clash) -> Finding:
     links = (*clash.links, *clash.chain)
-    names = dict.fromkeys([*(link.package for link in links), clash.name, *MEMBERS])
+    names = dict.fromkeys([*(link.package for link in links), clash.name, *PAIR])
     declared = [
         d for name in names for d in install.named(name)[: None if name == clash.name else 1]
     ]
     culprit, *others = declared or install.declarations[:1]
-    subject = " with ".join(f"{n}{install.specifier(n)}" for n in MEMBERS if install.named(n))
-    if clash.name not in MEMBERS and install.named(clash.name):
+    subject = " with ".join(f"{n}{install.specifier(n)}" for n in PAIR if install.named(n))
+    if clash.name not in PAIR and install.named(clash.name):
         subject = " and ".join(dict.fromkeys(map(str, install.named(clash.name))))
     reason = "; ".join(map(str, links)) or "no release fits"
-    is_pairs_fault = clash.links and clash.name in MEMBERS
+    is_pairs_fault = clash.links and clash.name in PAIR
     return Finding(
         "forbidden-pair",
         "error",
@@ -126,18 +125,18 @@ def _forbidden(survey: Survey, install: Install, clash: Clash) -> Finding:
 def _range_floor(survey: Survey, judgment: Judgment) -> Finding | None:
     """Where a library promises that a lowest version of each member works, and they clash."""
     install, lowest = judgment.install, judgment.assessments[0].stack
-    operators = [{clause.operator for clause in install.specifier(name)} for name in MEMBERS]
+    operators = [{clause.operator for clause in install.specifier(name)} for name in PAIR]
     has_floors = all(found & {">=", ">", "~=", "=="} for found in operators)
     if survey.settings.policy != "range" or not has_floors or lowest.is_open:
         return None
     declared = Search(install, survey.project.knowledge).declared
-    floors = Pair.of({name: declared(name)[-1] for name in MEMBERS})
+    floors = Pins.core_of({name: declared(name)[-1] for name in PAIR})
     clash = survey.judgments.of(install.with_pair(floors)).clash
     if not clash or not clash.links or clash.links[-1].package != QUACK:
         return None
     location, related = pointing(install, lowest)
     message = f"the two floors cannot be installed together: {clash.links[-1]}"
-    remedy = f"raise the floors to the lowest pair that can be installed, {lowest.pair}"
+    remedy = f"raise the floors to the lowest pair that can be installed, {lowest.core}"
     message += f", and the DSL's floor is {floors.dsl}"
     return Finding("range-floor", "warning", location, message, remedy, related)
 
@@ -148,7 +147,7 @@ def _known_bad(
     stack, names = assessment.stack, list(entry.packages)
     location, related = pointing(install, stack, names[:1] if entry.cases else names)
     if set(names) == {DSL, QUACK}:
-        combination = f"pair {stack.pair}"
+        combination = f"pair {stack.core}"
     else:
         combination = " + ".join(f"{name} {stack.packages[name]}" for name in names)
     if survey.manifests[install.path].kind == "lock":
@@ -191,10 +190,10 @@ def _failed(install: Install, stack: Stack, failures: Sequence[Failure]) -> Find
         "failed-pair",
         "warning" if doubt else "error",
         location,
-        f"{stack.pair} failed {first.case}{more} on {targets}{doubt}",
+        f"{stack.core} failed {first.case}{more} on {targets}{doubt}",
         f"run `pinsync resolve --verify` to find a pair that passes{own}",
         related,
-        (f"{first.result.stage}: {error}", *chains(stack, MEMBERS)),
+        (f"{first.result.stage}: {error}", *chains(stack, PAIR)),
     )
 
 

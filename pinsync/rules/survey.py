@@ -1,13 +1,16 @@
 """What several rules need to know about a project, worked out once."""
 
+from collections.abc import Callable
 from functools import cache, cached_property, partial
 
 from packaging.specifiers import SpecifierSet
 
-from pinsync.judge.basis import basis_of
+from pinsync.judge.assess import Judge
+from pinsync.judge.names import Change, MissingName
+from pinsync.model.pair import PAIR
 from pinsync.model.settings import Group
 from pinsync.repository.discovery import installs
-from pinsync.repository.installs import MEMBERS, Install
+from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph, image_of, platform_of
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.manifests.repository import GENERATED_CONSTRAINTS
@@ -20,7 +23,14 @@ from pinsync.rules.judgments import Judgments
 class Survey:
     """A project's installs, pins and judgments."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(
+        self,
+        project: Project,
+        before: "Survey | None" = None,
+        is_new: Callable[[MissingName], bool] = lambda use: False,
+    ) -> None:
+        """`before` is the base of a change, and `is_new` tells the uses that its code lacked."""
+        self.before = before
         self.project = project
         self.settings = project.settings
         self.manifests = project.repository.manifests
@@ -29,13 +39,16 @@ class Survey:
         self.generated = project.settings.constraints_file or GENERATED_CONSTRAINTS
         self.groups_of = cache(project.knowledge.groups_of)
         self.ignores = Ignores(project)
-        self.basis = basis_of(project)
-        self.basis.names.is_ignored = partial(self.ignores.silence, "missing-name")
-        self.basis.names.before = lambda: baseline(self.judgments)
+        change = Change(
+            before=lambda: baseline((before or self).judgments),
+            is_new=is_new,
+            is_ignored=partial(self.ignores.silence, "missing-name"),
+        )
+        self.judge = Judge.of(project, change)
 
     @cached_property
     def judgments(self) -> Judgments:
-        return Judgments(self.project, self.graph, self.installs, self.tracks, self.basis)
+        return Judgments(self.project, self.graph, self.installs, self.tracks, self.judge)
 
     @cached_property
     def pins(self) -> list[Declaration]:
@@ -91,12 +104,12 @@ class Survey:
     def member_followed_by(self, name: str) -> str | None:
         """The member of the pair whose version a package shares."""
         groups = self.groups_of(name)
-        return next((m for m in MEMBERS if any(g in groups for g in self.groups_of(m))), None)
+        return next((m for m in PAIR if any(g in groups for g in self.groups_of(m))), None)
 
     def must_be_exact(self, declaration: Declaration) -> bool:
         return (
             self.settings.policy == "exact"
-            and declaration.name in MEMBERS
+            and declaration.name in PAIR
             and platform_of(declaration) in self._platforms_with_both
         )
 
@@ -130,9 +143,9 @@ class Survey:
     @cached_property
     def _platforms_with_both(self) -> set[str]:
         """Scripts count only where no manifest speaks: a CI job may add QuACK to a DSL library."""
-        pins = [each for each in self.pins if each.name in MEMBERS]
+        pins = [each for each in self.pins if each.name in PAIR]
         pins = [each for each in pins if each.role != "copy"] or pins
-        dsl, quack = ({platform_of(d) for d in pins if d.name == name} for name in MEMBERS)
+        dsl, quack = ({platform_of(d) for d in pins if d.name == name} for name in PAIR)
         return dsl & quack
 
     def _are_apart(self, first: list[Declaration], second: list[Declaration]) -> bool:

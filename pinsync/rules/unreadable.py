@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pinsync.model.findings import Finding, Location, Severity
+from pinsync.model.pair import PAIR
 from pinsync.model.text import counted
-from pinsync.repository.installs import MEMBERS
 from pinsync.repository.manifests.model import Manifest, Unread
 from pinsync.rules.survey import Survey
 
@@ -29,7 +29,7 @@ def unreadable(survey: Survey) -> Iterator[Finding]:
                 "never include the pair",
             )
     for pin in survey.pins:
-        if pin.url and pin.name in MEMBERS:
+        if pin.url and pin.name in PAIR:
             yield Finding(
                 "unreadable",
                 "warning",
@@ -61,8 +61,8 @@ def _touches_the_stack(survey: Survey) -> bool:
     """Whether a build could get one of the pair: some manifest or some code asks for it."""
     written = survey.project.repository.declarations
     seen = (each for file in survey.manifests.values() for each in file.sightings)
-    return any(d.name in MEMBERS and d.role not in ("copy", "mention") for d in written) or any(
-        each.name in MEMBERS and not each.is_prose for each in seen
+    return any(d.name in PAIR and d.role not in ("copy", "mention") for d in written) or any(
+        each.name in PAIR and not each.is_prose for each in seen
     )
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from pinsync.model.pair import ABSENT, DSL, QUACK, Pair
-from pinsync.repository.installs import MEMBERS, Install
+from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
+from pinsync.model.pins import Pins
+from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import platform_of
 from pinsync.repository.manifests.kinds import is_variant
 from pinsync.repository.manifests.model import Declaration, Slot
@@ -26,7 +27,7 @@ class Addition(NamedTuple):
     beside: Declaration
 
 
-def wanted_versions(survey: Survey, pair: Pair | None = None) -> list[_Move]:
+def wanted_versions(survey: Survey, pair: Pins | None = None) -> list[_Move]:
     """The edits that bring a project to a pair, or with None to what the policy chooses.
 
     Each declaration has a slot, no slot comes twice, and what is right already is left out.
@@ -38,12 +39,12 @@ def wanted_versions(survey: Survey, pair: Pair | None = None) -> list[_Move]:
     return sorted(by_slot.values(), key=lambda move: move[0].location)
 
 
-def unmovable(survey: Survey, pair: Pair | None = None) -> list[Declaration]:
+def unmovable(survey: Survey, pair: Pins | None = None) -> list[Declaration]:
     """Declarations that should move too and cannot be edited, such as those with hashes."""
     return [pin for pin, _ in _moves(survey, pair) if not pin.slot]
 
 
-def wanted_additions(survey: Survey, pair: Pair | None = None) -> list[Addition]:
+def wanted_additions(survey: Survey, pair: Pins | None = None) -> list[Addition]:
     """The pins to add, where a dependency brings a member and leaves its version open."""
     found: dict[object, Addition] = {}
     for install in _open_to_pins(survey):
@@ -76,7 +77,7 @@ def follows_pair(survey: Survey, pin: Declaration) -> bool:
     return platform_of(pin) in ("", *(install.path for install in survey.installs[:1]))
 
 
-def _additions(survey: Survey, track: Install, pair: Pair) -> Iterator[Addition]:
+def _additions(survey: Survey, track: Install, pair: Pins) -> Iterator[Addition]:
     # A build's own tools do not decide what the project runs with.
     if track.section == "build" or (survey.settings.policy == "range" and track.members):
         return
@@ -91,10 +92,10 @@ def _additions(survey: Survey, track: Install, pair: Pair) -> Iterator[Addition]
         bringers = [d for d in pinned.declarations if d.location == origins[0].location]
         if any(each.how == "forecast" for each in origins) or not any(d.exact for d in bringers):
             added.append(name)
-            yield Addition(name, pair[MEMBERS.index(name)], bringers[0])
+            yield Addition(name, pair.versions[name], bringers[0])
 
 
-def _moves(survey: Survey, pair: Pair | None) -> Iterator[_Move]:
+def _moves(survey: Survey, pair: Pins | None) -> Iterator[_Move]:
     chosen = {} if pair else {id(track): _choose(survey, track) for track in survey.tracks}
     # With a pin added both members are declared, and so both must be exact.
     first = next(iter(chosen.values()), None)
@@ -106,7 +107,7 @@ def _moves(survey: Survey, pair: Pair | None) -> Iterator[_Move]:
             continue
         if target := pair or chosen.get(id(survey.track_of(pin))):
             settled.add(pin)
-            version = target[MEMBERS.index(member)]
+            version = target.versions.get(member, ABSENT)
             if version != ABSENT and _should_move(survey, pin, version, is_asked=is_asked):
                 yield pin, version
     for pin, leader in () if pair else disagreements(survey):
@@ -118,7 +119,7 @@ def _moves(survey: Survey, pair: Pair | None) -> Iterator[_Move]:
             yield pin, leader.exact
 
 
-def _choose(survey: Survey, track: Install) -> Pair | None:
+def _choose(survey: Survey, track: Install) -> Pins | None:
     """None where the install's pins stay as they are, and others only follow them."""
     if any(each.role == "lock" for each in track.members):
         return None
@@ -157,8 +158,8 @@ def _should_move(survey: Survey, pin: Declaration, version: Version, *, is_asked
         return False
     if not pin.releases.contains(version, prereleases=True):
         return True
-    if pin.name in MEMBERS and survey.settings.policy == "exact" and _is_only_limited(survey, pin):
+    if pin.name in PAIR and survey.settings.policy == "exact" and _is_only_limited(survey, pin):
         return True
     # `pin` makes half a pair exact too, which `check` does not ask for.
     is_free = pin.role != "constraint" and not survey.is_held_by_constraint(pin)
-    return is_asked and is_free and pin.name in MEMBERS and survey.settings.policy == "exact"
+    return is_asked and is_free and pin.name in PAIR and survey.settings.policy == "exact"

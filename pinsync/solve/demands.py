@@ -11,7 +11,8 @@ from packaging.version import Version
 from pinsync.index.catalog import need_of
 from pinsync.index.model import Need
 from pinsync.model.errors import InputError
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.model.platform import Platform
 from pinsync.repository.installs import Install
 from pinsync.solve.model import Problem
@@ -102,7 +103,7 @@ class Demands:
         limits = (*self.requirements, *self.constraints, *self.added)
         return overrides or [need for need in limits if need.name == name]
 
-    def moved_to(self, pair: Pair) -> "Demands":
+    def moved_to(self, pair: Pins) -> "Demands":
         """The pair takes the place of the repository's own pins on it."""
         pins = {DSL: exactly(DSL, pair.dsl, self.cuda), QUACK: exactly(QUACK, pair.quack)}
         pins = {name: pins[name] for name in pair.packages}
@@ -121,7 +122,7 @@ class Demands:
             skipped=self.skipped - set(pins),
         )
 
-    def whole(self, pair: Pair | None) -> Problem:
+    def whole(self, pair: Pins | None) -> Problem:
         """Everything that the repository installs, as it stands or with another pair."""
         demands = self if pair is None else self.moved_to(pair)
         return Problem(

@@ -7,14 +7,14 @@ from packaging.version import Version
 
 from pinsync.index.catalog import Catalog
 from pinsync.index.model import Need, Release, Wheel
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A pair, with every wheel that goes on top of the base interpreter to try it."""
+    """A stack to try: the versions asked for, and every wheel that goes on top of the base."""
 
-    pair: Pair
+    pins: Pins
     cuda: str
     wheels: tuple[Wheel, ...]
 

@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from pinsync.index.catalog import Catalog
 from pinsync.index.model import Release
-from pinsync.model.pair import ABSENT, CUDA_FLAVOURS, DSL, FA4, TVM_FFI, Pair
+from pinsync.model.pair import ABSENT, CUDA_FLAVOURS, DSL, FA4, TVM_FFI
+from pinsync.model.pins import Pins
 from pinsync.solve.demands import Demands, any_release, exactly, is_pair_wheel
 from pinsync.solve.explain import Conflict
 from pinsync.solve.model import Problem, Solution
@@ -53,7 +54,7 @@ def overlay_problem(demands: Demands, whole: Solution, provided: frozenset[str])
 
 
 def solve_overlay(
-    problem: Problem, pair: Pair, members: Sequence[str], catalog: Catalog, say: Say
+    problem: Problem, pair: Pins, members: Sequence[str], catalog: Catalog, say: Say
 ) -> Solution:
     """The other members are only imported, so the kernels can be tried without them."""
     if members:
@@ -65,7 +66,7 @@ def solve_overlay(
     return _solve_with_fa4(problem, pair, catalog, say)
 
 
-def _solve_with_fa4(problem: Problem, pair: Pair, catalog: Catalog, say: Say) -> Solution:
+def _solve_with_fa4(problem: Problem, pair: Pins, catalog: Catalog, say: Say) -> Solution:
     """Where nothing asks for FA4, its absence is a gap in the proof and not a refusal."""
     solution = None
     is_asked_for = any(need.name == FA4 for need in (*problem.needs, *problem.constraints))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pinsync import __version__
 from pinsync.model.errors import MachineError
-from pinsync.system.shipped import SHIPPED
+from pinsync.model.shipped import SHIPPED
 
 FILENAME = f"pinsync-{__version__}-py3-none-any.whl"
 

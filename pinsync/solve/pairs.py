@@ -5,12 +5,13 @@ from functools import partial
 
 from pinsync.index.catalog import Catalog
 from pinsync.index.model import Need
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 
 
 def admitted_pairs(
     catalog: Catalog, dsl_limits: Sequence[Need], quack_limits: Sequence[Need]
-) -> list[Pair]:
+) -> list[Pins]:
     """Yanked releases and pre-releases count only where the limits themselves ask for them."""
     dsls, quacks = (
         catalog.matching(name, [need.specifier for need in limits], to_install=False)
@@ -22,7 +23,7 @@ def admitted_pairs(
     for quack in quacks:
         wanted = [need.specifier for need in catalog.needs(quack) if need.name == DSL]
         pairs += [
-            Pair(dsl.version, quack.version)
+            Pins.of_pair(dsl.version, quack.version)
             for dsl in dsls
             if all(specifier.contains(dsl.version, prereleases=True) for specifier in wanted)
         ]

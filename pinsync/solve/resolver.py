@@ -14,7 +14,8 @@ from pinsync.index.catalog import Catalog, exact_version
 from pinsync.index.model import Need, Wheel
 from pinsync.index.sources import configured_sources
 from pinsync.model.errors import InputError, ResolutionError
-from pinsync.model.pair import ABSENT, DEFAULT_CUDA, DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.model.pair import ABSENT, DEFAULT_CUDA, DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pins import Pins
 from pinsync.model.platform import Platform
 from pinsync.model.settings import SourceOptions
 from pinsync.model.stack import Stack
@@ -90,7 +91,7 @@ class Resolver:
         self.demands = replace(demands, locked={**demands.locked, **preferred})
         self.whole = WholeSolver(self.demands, self.catalog, self._members)
 
-    def forecasts(self, pair: Pair | None) -> list[Stack]:
+    def forecasts(self, pair: Pins | None) -> list[Stack]:
         """What `check` expects the root to get with a pair: one stack for each CUDA flavour."""
         survey = self.survey
         found = (
@@ -105,15 +106,15 @@ class Resolver:
             stacks = [Stack({}, cuda) for cuda in survey.settings.cuda or [usual]]
         return list({each.cuda: each for each in reversed(stacks)}.values())[::-1]
 
-    def installed_pair(self) -> Pair:
+    def installed_pair(self) -> Pins:
         """What an installer would pick. Where nothing needs QuACK, the DSL is alone."""
         pinned = [self.pinned(name) for name in (DSL, QUACK)]
         if pinned[0] and pinned[1]:
-            return Pair(pinned[0], pinned[1])
+            return Pins.of_pair(pinned[0], pinned[1])
         versions = self._installed().versions
         if DSL not in versions:
             raise InputError(f"the repository installs neither {DSL} nor {QUACK}; {_BY_HAND}")
-        return Pair(versions[DSL], versions.get(QUACK, ABSENT))
+        return Pins.of_pair(versions[DSL], versions.get(QUACK, ABSENT))
 
     def _installed(self) -> Solution:
         """The repository as it stands. A clash among other packages is not ours to judge."""
@@ -132,7 +133,7 @@ class Resolver:
 
     def candidate(
         self,
-        pair: Pair,
+        pair: Pins,
         *,
         requires: Sequence[str] = (),
         requires_no_deps: Sequence[str] = (),
@@ -165,14 +166,14 @@ class Resolver:
     ) -> Candidate:
         """The candidate with a probe's requirements. Its members stay as they are."""
         finder = self._finders.get(candidate, self)
-        plain = finder.candidate(candidate.pair, cuda=candidate.cuda)
+        plain = finder.candidate(candidate.pins, cuda=candidate.cuda)
         held = [
             f"{wheel.name}=={wheel.version}"
             for wheel in candidate.wheels
             if wheel.name == TVM_FFI and wheel not in plain.wheels
         ]
         return finder.candidate(
-            candidate.pair,
+            candidate.pins,
             requires=[*requires, *held],
             requires_no_deps=requires_no_deps,
             cuda=candidate.cuda,
@@ -213,13 +214,13 @@ class Resolver:
         newest = self.installed_pair()
         if newest.quack == ABSENT:
             dsls = self.catalog.matching(DSL, [n.specifier for n in limits[DSL]], to_install=False)
-            pairs = [Pair(each.version, ABSENT) for each in dsls]
+            pairs = [Pins.of_pair(each.version, ABSENT) for each in dsls]
         else:
             pairs = admitted_pairs(self.catalog, limits[DSL], limits[QUACK]) or [newest]
         # A member that the repository does not declare has no floor: it is the newest at both ends.
         declared = [name for name in limits if limits[name]]
 
-        def height(pair: Pair) -> list[Version]:
+        def height(pair: Pins) -> list[Version]:
             return [Version(pair.packages[name]) for name in declared]
 
         newest_first = sorted(pairs, reverse=True)
@@ -259,7 +260,7 @@ class Resolver:
         agreed = [pin for pin in pins if all(pin in need.specifier for need in limits)]
         return max(agreed, default=None)
 
-    def _overlay(self, pair: Pair, cuda: str) -> tuple[Problem, list[str]]:
+    def _overlay(self, pair: Pins, cuda: str) -> tuple[Problem, list[str]]:
         """The pair and its needs as the whole repository gets them, and its other members."""
         demands = replace(self.demands, cuda=cuda).moved_to(pair)
         others = [need for need in demands.requirements if not is_pair_wheel(need.name)]
@@ -267,7 +268,7 @@ class Resolver:
         imported = [name for name in members if name in whole.versions and not members[name].cases]
         return overlay_problem(demands, whole, self._provided), imported
 
-    def _whole_with(self, pair: Pair, others: Sequence[Need]) -> Solution:
+    def _whole_with(self, pair: Pins, others: Sequence[Need]) -> Solution:
         if self.demands.locked or not all(is_kernel_package(need.name) for need in others):
             try:
                 whole = self.whole.solve(pair)
@@ -280,7 +281,7 @@ class Resolver:
                 return whole
         return Solution({}, (), {})
 
-    def _first_installable(self, pairs: Sequence[Pair], cuda: str | None) -> Candidate:
+    def _first_installable(self, pairs: Sequence[Pins], cuda: str | None) -> Candidate:
         for pair in pairs:
             with suppress(ResolutionError):
                 return self.candidate(pair, cuda=cuda)
@@ -289,7 +290,7 @@ class Resolver:
     def _with_tvm_ffi_floor(self, candidate: Candidate) -> Candidate:
         """The oldest tvm-ffi with which the same packages can still be installed."""
         limits = [need.specifier for need in self.demands.on(TVM_FFI)]
-        problem, members = self._overlay(candidate.pair, candidate.cuda)
+        problem, members = self._overlay(candidate.pins, candidate.cuda)
         names = [any_release(w.name) for w in candidate.wheels if w.name in (FA4, *members)]
         for release in reversed(self.catalog.matching(TVM_FFI, limits, to_install=True)):
             needs = [*problem.needs, exactly(TVM_FFI, release.version), *names]

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.probes import ProjectProbe
 from pinsync.solve.model import Candidate
 from pinsync.solve.resolver import Resolver
 
 
-def candidates_for(pairs: Sequence[Pair], resolver: Resolver) -> list[Candidate]:
+def candidates_for(pairs: Sequence[Pins], resolver: Resolver) -> list[Candidate]:
     """`pairs` in each CUDA flavour that the repository gets, else the stacks that it ships."""
     asked = [
         (pair, each.cuda) for pair in dict.fromkeys(pairs) for each in resolver.forecasts(pair)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pinsync.index.background import Once
 from pinsync.index.catalog import Catalog
 from pinsync.index.model import Need, Release
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.solve.demands import Demands, is_pair_wheel
 from pinsync.solve.explain import Conflict
 from pinsync.solve.model import Problem, Solution
@@ -27,7 +28,7 @@ class WholeSolver:
         self._without_pair = Once(self._solve_without_pair)
         self.solve = Once(self._solve)
 
-    def expect(self, pair: Pair | None) -> None:
+    def expect(self, pair: Pins | None) -> None:
         """Start fetching what `solve` will need."""
         problem = self._demands.whole(pair)
         scout = Scout(problem, self._catalog)
@@ -44,7 +45,7 @@ class WholeSolver:
         pair_wheels = {DSL, QUACK, *(n.name for n in problem.needs if is_pair_wheel(n.name))}
         return solve(replace(problem, skipped=problem.skipped | pair_wheels), self._catalog)
 
-    def _solve(self, pair: Pair | None) -> Solution:
+    def _solve(self, pair: Pins | None) -> Solution:
         problem = self._demands.whole(pair)
         # An index that is down must not pass for one that lacks every package.
         self._catalog.releases(DSL)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 
 from pinsync.knowledge.shipped import Knowledge
-from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pair import DSL, PAIR, QUACK
 from pinsync.model.settings import Settings
 from pinsync.model.stack import Origin, Stack
 from pinsync.model.text import masked
-from pinsync.repository.installs import LIMITING, MEMBERS, Install, flavour_of
+from pinsync.repository.installs import LIMITING, Install, flavour_of
 from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.model import Declaration
 from pinsync.stacks.search import Domain, Link, Picks, Search, is_exact, is_prerelease
@@ -59,7 +59,7 @@ def forecast(install: Install, knowledge: Knowledge, settings: Settings) -> Fore
     stacks = (
         stack._replace(cuda=cuda)
         for stack in (_stack(search.install, picks, knowledge) for picks in found)
-        if stack.unread or stack.packages.keys() & MEMBERS
+        if stack.unread or stack.packages.keys() & PAIR
         for cuda in settings.cuda or [stack.cuda]
     )
     return Forecast(list({each.key: each for each in stacks}.values()))
@@ -128,7 +128,7 @@ def _locked(search: Search, knowledge: Knowledge) -> dict[str, Domain]:
 
 def _floors(search: Search, bounds: dict[str, Domain]) -> dict[str, Domain]:
     """Holds each declared member of the pair at the lowest release that can be installed."""
-    for name in MEMBERS:
+    for name in PAIR:
         if name in search.asked and search.install.specifier(name):
             tries = (bounds | {name: (version,)} for version in reversed(search.declared(name)))
             bounds = next(filter(search.solve, tries))
@@ -149,14 +149,14 @@ def _stack(install: Install, picks: Picks, knowledge: Knowledge) -> Stack:
     packages = {name: picks.versions[name] for name in knowledge.members if name in picks.versions}
     origins = {name: _origin(install, picks, name) for name in packages}
     declared = {each.name for each in install.declarations}
-    leeway = {
+    ranges = {
         name: SpecifierSet(",".join([str(install.specifier(name)), *picks.limits(name)]))
         for name in declared.union(packages)
         if name not in origins or origins[name].how == "forecast"
     }
     unread = dict(_unread(install, picks, knowledge))
     cuda = _flavour(install, picks)
-    return Stack(packages, cuda, install.machine, origins, leeway, install.exclusions, unread)
+    return Stack(packages, cuda, install.machine, origins, ranges, install.exclusions, unread)
 
 
 def _flavour(install: Install, picks: Picks) -> str:
@@ -165,7 +165,7 @@ def _flavour(install: Install, picks: Picks) -> str:
     # Where QuACK's own needs were followed, they say what its extra brings.
     is_followed = any(link.package == QUACK for link in picks.links) or install.is_overridden(DSL)
     for name in {each.name for each in install.declarations} - ({QUACK} if is_followed else set()):
-        named = (each for each in install.named(name) if not (each.no_deps and name in MEMBERS))
+        named = (each for each in install.named(name) if not (each.no_deps and name in PAIR))
         asked.update(filter(None, map(flavour_of, named)))
     return "cu13" if "cu13" in asked and f"{DSL}-libs-cu13" not in install.exclusions else "cu12"
 

@@ -10,9 +10,10 @@ from pinsync.calls.needs import needs
 from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, Conditions
 from pinsync.evidence.sources import digest_definition
 from pinsync.model.errors import InputError
+from pinsync.model.members import Member
 from pinsync.model.pair import DSL, QUACK
 from pinsync.model.probes import ProjectProbe, could_match
-from pinsync.model.settings import Member, Settings
+from pinsync.model.settings import Settings
 from pinsync.verify.environments import wheels_digest
 from pinsync.verify.executor import Executor, Reference, Task, WheelFile
 from pinsync.verify.probe_source import ProbeSource

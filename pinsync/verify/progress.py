@@ -47,5 +47,5 @@ def _print_line(result: Result, done: int, expected: int) -> None:
 def _describe(result: Result) -> str:
     conditions = result.conditions
     return one_line(
-        f"{conditions.pair} {conditions.target} {result.name}: {result.outcome.verdict}"
+        f"{conditions.core} {conditions.target} {result.name}: {result.outcome.verdict}"
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.platform import Interpreter
 from pinsync.model.probes import ProjectProbe
 from pinsync.repository.project import Project
@@ -48,7 +48,7 @@ class Prover:
         self,
         candidates: Sequence[Candidate],
         *,
-        control: Pair | None = None,
+        control: Pins | None = None,
         fail_fast: bool = False,
         excused: Callable[[Result], bool] | None = None,
     ) -> Verification:
@@ -62,8 +62,8 @@ class Prover:
         if control is None:
             return verification
         warnings = regressions(
-            (result for result in verification.results if result.conditions.pair != control),
-            [result for result in self._so_far if result.conditions.pair == control],
+            (result for result in verification.results if result.conditions.core != control),
+            [result for result in self._so_far if result.conditions.core == control],
             self._project.evidence.records(control),
         )
         return replace(verification, warnings=tuple(warnings))
@@ -79,7 +79,7 @@ class Prover:
         options = self._options if record else replace(self._options, evidence=None)
         return Verification(Campaign(tasks, self.executor, options).run())
 
-    def tasks(self, candidates: Sequence[Candidate], control: Pair | None = None) -> list[Task]:
+    def tasks(self, candidates: Sequence[Candidate], control: Pins | None = None) -> list[Task]:
         """Downloads whatever wheels they need."""
         suites = self._planner.suites()
         return [
@@ -90,7 +90,7 @@ class Prover:
         ]
 
     def _compared(
-        self, candidate: Candidate, probe: ProjectProbe | None, control: Pair | None
+        self, candidate: Candidate, probe: ProjectProbe | None, control: Pins | None
     ) -> Subject:
         """With the stack that its recorded calls are compared with, where they are launched."""
         subject, planner = self._subject(candidate, probe), self._planner
@@ -98,7 +98,7 @@ class Prover:
             return subject
         other = reference_for(self.resolver, planner.root, candidate, probe.calls, control)
         wheels = other and self._subject(other, probe).wheels
-        reference = Reference(str(other.pair), wheels) if other and wheels else None
+        reference = Reference(str(other.pins), wheels) if other and wheels else None
         return subject._replace(reference=reference)
 
     def _subject(self, candidate: Candidate, probe: ProjectProbe | None) -> Subject:

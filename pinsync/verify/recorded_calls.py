@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from pinsync.calls.needs import needs
 from pinsync.model.errors import ResolutionError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.text import one_line
 from pinsync.solve.demands import is_pair_wheel
@@ -37,11 +37,11 @@ def with_recorded_wheels(
 
 
 def reference_for(
-    resolver: Resolver, root: Path, candidate: Candidate, calls: str, current: Pair | None
+    resolver: Resolver, root: Path, candidate: Candidate, calls: str, current: Pins | None
 ) -> Candidate | None:
     """The current stack. For that stack itself, the one that made the recording, if it differs."""
     pairs = (current, needs(root, calls).pair)
-    pair = next((pair for pair in pairs if pair and pair != candidate.pair), None)
+    pair = next((pair for pair in pairs if pair and pair != candidate.pins), None)
     try:
         return resolver.candidate(pair, cuda=candidate.cuda) if pair else None
     except ResolutionError as error:

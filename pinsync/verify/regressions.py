@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pinsync.evidence.model import PASSES, CaseResult, Conditions, Record
+from pinsync.evidence.model import CaseResult, Conditions, Record
+from pinsync.model.verdicts import PASSES
 from pinsync.verify.results import Result
 
 # A slowdown must pass this many times the two timings' noise, and this share of the time.
@@ -24,11 +25,11 @@ def regressions(
         place = _place(result.conditions, result.name)
         if place not in known or not _both_passed(result.outcome, known[place][1]):
             continue
-        subject = f"{result.conditions.pair}: {result.name} on {result.conditions.target}"
+        subject = f"{result.conditions.core}: {result.name} on {result.conditions.target}"
         current, before = known[place]
         spills, earlier = (case.figures.get("spill_bytes", 0) for case in (result.outcome, before))
         if spills > earlier:
-            yield f"{subject} spills {spills:g} bytes, up from {earlier:g} with {current.pair}"
+            yield f"{subject} spills {spills:g} bytes, up from {earlier:g} with {current.core}"
         if place in beside and (slowdown := _slowdown(result, beside[place])):
             yield f"{subject} {slowdown}"
 
@@ -51,6 +52,6 @@ def _slowdown(result: Result, control: Result) -> str | None:
         return None
     reused = result.seconds is None or control.seconds is None
     return (
-        f"takes {new['time_us']:g} us, up from {old['time_us']:g} with {control.conditions.pair} "
+        f"takes {new['time_us']:g} us, up from {old['time_us']:g} with {control.conditions.core} "
         f"(noise {noise:.2g} us){'; timed in an earlier run, so confirm with --fresh' * reused}"
     )

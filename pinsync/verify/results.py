@@ -1,13 +1,14 @@
 """What a verification found."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pinsync.evidence.model import PASSES, CaseResult, Conditions
-from pinsync.model.pair import Pair
+from pinsync.evidence.model import CaseResult, Conditions
+from pinsync.model.pins import Pins
 from pinsync.model.text import counted
+from pinsync.model.verdicts import PASSES, exit_code
 from pinsync.verify.executor import Listing, Task
 
 
@@ -77,26 +78,30 @@ class Verification:
 
     @property
     def exit_code(self) -> int:
-        """A failure stands whatever else went wrong."""
-        if self.failures:
-            return 1
-        undecided = any(result.outcome.verdict == "inconclusive" for result in self.results)
-        return 2 if undecided or self.shortfalls() else 0
+        return self.exit_code_excusing(lambda failure: False)
+
+    def exit_code_excusing(self, is_excused: Callable[[Result], bool]) -> int:
+        """Failures that are excused count only where nothing at all has passed."""
+        verdicts = {result.outcome.verdict for result in self.results}
+        is_undecided = "inconclusive" in verdicts or bool(self.shortfalls())
+        has_only_failures = not is_undecided and verdicts.isdisjoint(PASSES)
+        has_failed = has_only_failures or not all(map(is_excused, self.failures))
+        return exit_code(has_failed=has_failed, is_undecided=is_undecided)
 
     def shortfalls(self) -> list[str]:
         """Why a run in which nothing failed is still no success."""
         if not self.results:
             return ["no case is selected"]
-        verdicts: dict[Pair, set[str]] = defaultdict(set)
+        verdicts: dict[Pins, set[str]] = defaultdict(set)
         for report in self.reports:
-            verdicts[report.task.conditions.pair] |= {c.verdict for c in report.outcomes.values()}
+            verdicts[report.task.conditions.core] |= {c.verdict for c in report.outcomes.values()}
         reasons = [
             f"{pair}: no case passed" for pair, seen in verdicts.items() if seen <= {"unsupported"}
         ]
         for report in self.reports:
             conditions = report.task.conditions
             reasons += [
-                f"{conditions.pair}: no {family} kernel exists for {conditions.target}"
+                f"{conditions.core}: no {family} kernel exists for {conditions.target}"
                 for family, cases in _by_family(report).items()
                 if not report.task.globs and set(cases.values()) == {"unsupported"}
             ]
@@ -105,14 +110,14 @@ class Verification:
 
     def stand_ins(self) -> list[str]:
         """Says where only the bundled kernel covers a family."""
-        targets: dict[tuple[Pair, str], list[str]] = defaultdict(list)
+        targets: dict[tuple[Pins, str], list[str]] = defaultdict(list)
         for report in self.reports:
             for family, cases in _by_family(report).items():
                 passed = {n.partition("/")[0] for n, verdict in cases.items() if verdict in PASSES}
                 others = {v for name, v in cases.items() if not name.startswith("bundled/")}
                 if passed == {"bundled"} and others == {"unsupported"}:
                     conditions = report.task.conditions
-                    targets[conditions.pair, family].append(conditions.target)
+                    targets[conditions.core, family].append(conditions.target)
         return [
             f"{pair}: the published packages have no {family} kernel for "
             f"{', '.join(dict.fromkeys(where))}; the bundled kernel covers that family"
@@ -125,7 +130,7 @@ def _unproven_tests(report: TaskReport) -> list[str]:
     if not (probe and probe.pytest):
         return []
     outcomes = report.outcomes.values()
-    where = f"{conditions.pair}: probe {probe.name!r} on {conditions.target}"
+    where = f"{conditions.core}: probe {probe.name!r} on {conditions.target}"
     if skipped := sum(case.verdict == "unsupported" and bool(case.gap) for case in outcomes):
         advice = "leave out with -k what is not for this target, or set the probe's `targets`"
         return [f"{where} skipped {counted(skipped, 'test')}; {advice}"]

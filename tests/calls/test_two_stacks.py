@@ -7,7 +7,7 @@ import torch
 
 from pinsync.calls import file
 from pinsync.calls.recording import from_notes
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.probes import CALLS_FILE
 from pinsync.verify.recorded_calls import reference_for
 from pinsync_kernels.calls import two_stacks
@@ -89,5 +89,5 @@ def test_no_stack_is_its_own_reference(tree, candidate, current, reference):
     note = {"function": "a:f", "folder": ".", "pair": "4.6.0,0.6.1", "kernels": [], "arguments": {}}
     root = tree({CALLS_FILE: file.dump(from_notes([note]))})
     resolver = SimpleNamespace(candidate=lambda pair, cuda: pair.argument)
-    tried = SimpleNamespace(pair=Pair.parse(candidate), cuda="cu13")
-    assert reference_for(resolver, root, tried, CALLS_FILE, Pair.parse(current)) == reference
+    tried = SimpleNamespace(pins=Pins.parse(candidate), cuda="cu13")
+    assert reference_for(resolver, root, tried, CALLS_FILE, Pins.parse(current)) == reference

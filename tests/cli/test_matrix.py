@@ -156,7 +156,7 @@ def test_text_from_the_evidence_stays_text(matrix):
 def test_shipped_evidence_needs_no_repository(cli, tmp_path):
     rows = cli("matrix", tmp_path, "--format", "json").json["rows"]
     shown = {(row["packages"][DSL], row["packages"][QUACK]) for row in rows}
-    assert shown == {(str(pair.dsl), str(pair.quack)) for pair in Evidence([]).pairs()}
+    assert shown == {(str(pair.dsl), str(pair.quack)) for pair in Evidence([]).cores()}
 
 
 @pytest.mark.parametrize("format", ["full", "markdown", "html"])

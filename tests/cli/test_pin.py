@@ -5,7 +5,7 @@ import pytest
 
 from pinsync.edits.pin import pin_pair
 from pinsync.model.errors import InputError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.repository.project import open_project
 from tests.support.checkout import contents, evidence, pins, places
 from tests.support.index import build_wheel
@@ -72,7 +72,7 @@ def test_a_pair_that_failed_here_is_refused(tree):
     root = tree({"requirements.txt": OLD, "constraints/evidence.json": failure})
 
     with pytest.raises(InputError, match="failed canary/a"):
-        pin_pair(open_project(root), Pair.parse("9.0,1.0"))
+        pin_pair(open_project(root), Pins.parse("9.0,1.0"))
 
 
 def test_a_pin_with_hashes_stops_all_the_others(cli, tree):
@@ -126,12 +126,12 @@ def test_work_saved_since_the_project_was_read_is_kept(tree):
     project = open_project(root)
     tree({"requirements.txt": f"numpy\n{OLD}"})
 
-    assert pin_pair(project, Pair.parse("4.6.2,0.6.4")) == ["requirements.txt"]
+    assert pin_pair(project, Pins.parse("4.6.2,0.6.4")) == ["requirements.txt"]
     assert (root / "requirements.txt").read_text() == f"numpy\n{NEW}"
 
 
 @pytest.mark.parametrize(
-    ("pair", "text", "words"), [("4.6.2", OLD, "is not a pair"), ("1,2", "numpy", "nothing to pin")]
+    ("pair", "text", "words"), [("4.6.x", OLD, "is not a pair"), ("1,2", "numpy", "nothing to pin")]
 )
 def test_bad_input_is_named(cli, tree, pair, text, words):
     run = cli("pin", pair, tree({"requirements.txt": text}))

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinsync.edits.pin import apply
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.repository.project import open_project
 from pinsync.rules.run import check
 from tests.support.checkout import contents
 
-PAIR = Pair.parse("4.6.2,0.6.4")
+PAIR = Pins.parse("4.6.2,0.6.4")
 FORMS = {
     "requirements.txt": "# café\n{0}  # 0.6.1 was slow\n\tnumpy==4.6.0\n{1}",
     "pyproject.toml": "[project]\nname = 'part'\ndependencies = ['é', '{0}', # ✓\n  '{1}']\n",

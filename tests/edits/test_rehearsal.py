@@ -2,7 +2,7 @@ import pytest
 
 from pinsync.edits.pin import apply
 from pinsync.model.errors import InputError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.repository.manifests.model import Slot
 from pinsync.repository.project import open_project
 from tests.support.checkout import contents, pins
@@ -15,6 +15,6 @@ def test_a_faulty_edit_is_never_written(tree, monkeypatch, text, words):
     monkeypatch.setattr(Slot, "text", lambda *_: text)
 
     with pytest.raises(InputError, match=f"gpu.txt:1: the edit {words}"):
-        apply(open_project(root), Pair.parse("4.6.2,0.6.4"))
+        apply(open_project(root), Pins.parse("4.6.2,0.6.4"))
 
     assert contents(root) == before

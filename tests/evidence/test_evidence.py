@@ -91,7 +91,7 @@ def migrated(file):
 
 def test_format_2_opens_whole():
     [stored] = read_records(FORMAT_2)
-    assert (stored.conditions.machine, stored.conditions.pair.quack) == ("aarch64", ABSENT)
+    assert (stored.conditions.machine, stored.conditions.core.quack) == ("aarch64", ABSENT)
     assert stored.cases["own/a"].inputs == {"a.py": "aa", "block.json": "cc", "shared.py": "dd"}
     assert dump([stored]) == FORMAT_2.read_bytes()
 
@@ -155,7 +155,7 @@ def test_shipped_evidence_is_canonical_and_holds_nothing_local():
     assert files
     for file in files:
         stored = read_records(file)
-        assert {shipped_file(each.conditions.pair) for each in stored} == {file}
+        assert {shipped_file(each.conditions.core) for each in stored} == {file}
         assert dump(stored) == migrated(file)
         assert read_records(file, is_shipped=True) == stored
         assert not [mark for mark in ("://", " /", '"/', "(/") if mark in file.read_text()]

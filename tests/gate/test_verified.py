@@ -3,9 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions
-from pinsync.gate.verified import Reckoning
+from pinsync.gate.verified import Excuses
 from pinsync.model.pair import DSL, FA4, QUACK
 from pinsync.repository.project import open_project
+from pinsync.verify.results import Verification
 from tests.support.checkout import pins
 
 PACKAGES = ((FA4, "4.0.0b43"), (DSL, "4.6.2"), (QUACK, "0.6.4"))
@@ -18,8 +19,10 @@ def verification_of(verdicts):
         SimpleNamespace(conditions=ON_SM_120, name=name, outcome=CaseResult(verdict))
         for name, verdict in verdicts.items()
     ]
-    failures = [result for result in results if result.outcome.verdict == "failed"]
-    return SimpleNamespace(results=results, failures=failures, shortfalls=list)
+    task = SimpleNamespace(conditions=ON_SM_120, project_probe=None)
+    outcomes = {result.name: result.outcome for result in results}
+    report = SimpleNamespace(task=task, listing=None, outcomes=outcomes, ordered=lambda: results)
+    return Verification((report,))
 
 
 @pytest.mark.parametrize(
@@ -39,4 +42,4 @@ def verification_of(verdicts):
 def test_a_failure_counts_where_its_conditions_hold(tree, also, settings, verdicts, code):
     root = tree({"requirements.txt": pins("4.6.2", "0.6.4") + also, "pinsync.toml": settings})
 
-    assert Reckoning(open_project(root)).exit_code(verification_of(verdicts)) == code
+    assert Excuses(open_project(root)).exit_code(verification_of(verdicts)) == code

@@ -4,7 +4,7 @@ import pytest
 
 from pinsync.judge.names import missing_names
 from pinsync.knowledge.names import NameTables
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.repository.code.scan import Code
 
 
@@ -27,7 +27,7 @@ def missing(tree, tables):
         if isinstance(files, str):
             start = "import cutlass, cutlass.cute as cute, quack.activation\n"
             files = {"kernel.py": start + textwrap.dedent(files).lstrip("\n")}
-        packages = Pair.parse(pair).packages | {k.replace("_", "-"): v for k, v in members.items()}
+        packages = Pins.parse(pair).packages | {k.replace("_", "-"): v for k, v in members.items()}
         return missing_names(packages, Code(tree(files), tables))
 
     return judge

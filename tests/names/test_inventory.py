@@ -5,7 +5,7 @@ import pytest
 from pinsync.evidence.format import dump
 from pinsync.evidence.model import CaseResult, Conditions, Record
 from pinsync.evidence.sources import digest_definition
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.repository.code.sketch import sketch
 from pinsync.repository.project import open_project
 from tests.support.checkout import commit, pins, places
@@ -67,7 +67,7 @@ def proven(tree):
         files = {"requirements.txt": pins("4.6.2", "0.6.4"), "k.py": KERNELS, "probe.py": ""}
         root = tree(files | {"pinsync.toml": SETTINGS.format(setting)})
         source = digest_definition(root, open_project(root).settings.probes[0])
-        packages = tuple(sorted(Pair.parse("4.6.2,0.6.4").packages.items()))
+        packages = tuple(sorted(Pins.parse("4.6.2,0.6.4").packages.items()))
         conditions = Conditions(packages, "cu13", "mine", "sm_100", "3.11", "2", source)
         record = Record(conditions, cases, frozenset(["mine/skipped"]))
         return tree({"constraints/evidence.json": dump([record])})

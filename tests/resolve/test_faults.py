@@ -9,10 +9,10 @@ import pytest
 
 from pinsync.index.places import Connection
 from pinsync.model.errors import IndexAccessError, MachineError
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from tests.support.index import FakeIndex
 
-GOOD = Pair.parse("4.6.2,0.6.4")
+GOOD = Pins.parse("4.6.2,0.6.4")
 WHEEL = "quack_kernels-0.6.4"
 TRIES = Connection.retries + 1
 
@@ -56,7 +56,7 @@ def test_a_download_that_stays_spoilt_is_an_error_and_leaves_nothing(
 @pytest.mark.parametrize("path", ["/simple/quack-kernels/", WHEEL])
 def test_pages_and_metadata_are_tried_again(resolver, index, path, fault):
     index.fail(path, fault)
-    assert resolver({}, "--index-url", index.url).candidate(GOOD).pair == GOOD
+    assert resolver({}, "--index-url", index.url).candidate(GOOD).pins == GOOD
     assert index.faults[path] == []
 
 
@@ -64,7 +64,7 @@ def test_a_failing_page_is_never_taken_for_an_absent_package(resolver, index):
     index.fail("/simple/flash-attn-4/", *[500] * TRIES)
     with pytest.raises(IndexAccessError, match="flash-attn-4/ in 5 tries: HTTP 500"):
         resolver({}, "--index-url", index.url).candidate(GOOD)
-    assert resolver({}, "--index-url", index.url).candidate(GOOD).pair == GOOD
+    assert resolver({}, "--index-url", index.url).candidate(GOOD).pins == GOOD
 
 
 def test_retry_after_is_obeyed(ready, index):
@@ -101,7 +101,7 @@ def test_a_full_disk_is_named(ready, monkeypatch, tmp_path):
     with pytest.raises(MachineError, match=r"the disk that holds .*cache is full"):
         opened.download([wheel])
     with pytest.raises(MachineError, match="is full"):
-        opened.candidate(Pair.parse("4.8.0,0.6.5"))
+        opened.candidate(Pins.parse("4.8.0,0.6.5"))
     assert leftovers(tmp_path) == []
 
 
@@ -174,7 +174,7 @@ def test_credentials_come_from_netrc(resolver, serve, tmp_path, monkeypatch):
     index = serve(login="me:s3cret").add_stack()
     (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password s3cret\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    assert resolver({}, "--index-url", index.url).candidate(GOOD).pair == GOOD
+    assert resolver({}, "--index-url", index.url).candidate(GOOD).pins == GOOD
 
 
 def test_plain_http_is_refused_unless_the_host_is_trusted(resolver, index, monkeypatch):
@@ -183,7 +183,7 @@ def test_plain_http_is_refused_unless_the_host_is_trusted(resolver, index, monke
         resolver({}, "--index-url", index.url).candidate(GOOD)
     assert index.requests == []
     monkeypatch.setenv("PIP_TRUSTED_HOST", "127.0.0.1")
-    assert resolver({}, "--index-url", index.url).candidate(GOOD).pair == GOOD
+    assert resolver({}, "--index-url", index.url).candidate(GOOD).pins == GOOD
 
 
 def test_a_redirect_to_plain_http_is_refused_too(resolver, index, serve, monkeypatch):
@@ -229,9 +229,9 @@ def test_a_malformed_link_is_an_error_only_when_it_is_needed(resolver, serve, ap
     file = index.projects["quack-kernels"][-1]
     file["url"] = start + file["filename"]
     opened = resolver({}, "--index-url", index.url)
-    assert opened.candidate(GOOD).pair == GOOD
+    assert opened.candidate(GOOD).pins == GOOD
     with pytest.raises(IndexAccessError, match=r"malformed link to quack_kernels-0\.6\.5"):
-        opened.candidate(Pair.parse("4.8.0,0.6.5"))
+        opened.candidate(Pins.parse("4.8.0,0.6.5"))
 
 
 @pytest.mark.parametrize(("fault", "said"), [("drip", "drips"), ("drip-headers", "did not end")])

@@ -3,7 +3,8 @@ from functools import partial
 import pytest
 
 from pinsync.evidence.lookup import Evidence
-from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pins import Pins
 from tests.support.fake_stack import FakeStack
 from tests.support.index import build_wheel
 
@@ -13,7 +14,7 @@ UNRECORDED = f"{DSL}[cu13]==4.6.0\n{QUACK}>=0.6.3\n{TVM_FFI}==0.1.10\n"
 
 
 def pair_of(packages):
-    return packages and Pair.of(packages).argument
+    return packages and Pins.core_of(packages).argument
 
 
 def by_pair(document):
@@ -224,7 +225,7 @@ def test_verify_starts_with_the_control_and_stops_at_the_first_that_passes(stack
     assert "canary/a failed for sm_100: REJECTED" in reasons(run.json, "4.6.2,0.6.4")
     calls = stack.take_calls()
     assert (calls.count("sm_100 a"), calls.count("sm_100 w4a16")) == (3, 2)
-    assert Pair.parse("4.6.3,0.6.3") in {record.conditions.pair for record in stack.records()}
+    assert Pins.parse("4.6.3,0.6.3") in {record.conditions.core for record in stack.records()}
     assert stack.run("check", "--require", "compiled", "--target", "sm_100").code == 0
 
     (stack.repository / "requirements.txt").write_text(UNRECORDED)

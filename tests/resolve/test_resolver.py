@@ -1,11 +1,12 @@
 import pytest
 
 from pinsync.model.errors import InputError, ResolutionError
-from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pins import Pins
 from tests.support.index import build_wheel
 
-GOOD = Pair.parse("4.6.2,0.6.4")
-OLD = Pair.parse("4.6.0,0.6.1")
+GOOD = Pins.parse("4.6.2,0.6.4")
+OLD = Pins.parse("4.6.0,0.6.1")
 LOOSE = f"{DSL}[cu13]==4.6.0\n{QUACK}>=0.6.1\n"
 
 
@@ -91,7 +92,7 @@ def test_fa4_and_tvm_ffi_are_those_that_the_repository_would_get(
         ),
         (
             "",
-            Pair.parse("4.6.0,0.6.2"),
+            Pins.parse("4.6.0,0.6.2"),
             f"{QUACK} 0.6.2 needs {DSL} ==4.6.1; the pair has {DSL} ==4.6.0",
         ),
     ],
@@ -104,13 +105,13 @@ def test_a_pin_that_cannot_go_with_the_pair_is_named_with_the_chain(on, pins, pa
 
 def test_an_unknown_version_is_one_error_that_lists_real_ones(on):
     with pytest.raises(ResolutionError, match=rf"no wheel of {DSL} ==4\.6\.9 .*newest are 4\.8\.0"):
-        on({}).candidate(Pair.parse("4.6.9,0.6.3"))
+        on({}).candidate(Pins.parse("4.6.9,0.6.3"))
 
 
 def test_a_pair_that_no_fa4_admits_goes_without_it_and_says_so(on, index, capsys):
     index.add(DSL, "4.3.0")
     index.add(QUACK, "0.2.0", [f"{DSL}==4.3.0"])
-    assert FA4 not in versions(on({}).candidate(Pair.parse("4.3.0,0.2.0")))
+    assert FA4 not in versions(on({}).candidate(Pins.parse("4.3.0,0.2.0")))
     assert f"no release of {FA4} goes with 4.3.0 + 0.2.0" in capsys.readouterr().err
 
 
@@ -123,8 +124,8 @@ def test_an_override_silences_metadata(on):
         override-dependencies = ["{DSL}==4.6.3"]
     """
     opened = on({"pyproject.toml": manifest})
-    assert opened.installed_pair() == Pair.parse("4.6.3,0.6.4")
-    assert versions(opened.candidate(Pair.parse("4.7.0,0.6.4")))[DSL] == "4.7.0"
+    assert opened.installed_pair() == Pins.parse("4.6.3,0.6.4")
+    assert versions(opened.candidate(Pins.parse("4.7.0,0.6.4")))[DSL] == "4.7.0"
 
 
 def test_a_probe_adds_requirements_with_or_without_their_needs(on, index):
@@ -160,7 +161,7 @@ def test_installed_pair(on, index, requirements, pair):
     index.add("middle", "1", [f"{DSL}==4.6.1"])
     index.add("clash-a", "1", ["clash-b<1"])
     index.add("clash-b", "1")
-    assert on(requirements).installed_pair() == Pair.parse(pair)
+    assert on(requirements).installed_pair() == Pins.parse(pair)
 
 
 @pytest.mark.parametrize(
@@ -208,8 +209,8 @@ def test_a_repository_with_no_readable_pair_asks_for_one(on, requirements, messa
 def test_range_candidates_are_both_ends_with_the_floor_of_tvm_ffi(on):
     opened = on(f"{DSL}>=4.6.2\n{QUACK}>=0.6.1\n{FA4}>=4.0.0b27\n{TVM_FFI}>=0.1.6\n")
     low, high = opened.range_candidates()
-    assert (low.pair, versions(low)[TVM_FFI]) == (Pair.parse("4.6.2,0.6.3"), "0.1.11")
-    assert (high.pair, versions(high)[TVM_FFI]) == (Pair.parse("4.8.0,0.6.5"), "0.1.12")
+    assert (low.pins, versions(low)[TVM_FFI]) == (Pins.parse("4.6.2,0.6.3"), "0.1.11")
+    assert (high.pins, versions(high)[TVM_FFI]) == (Pins.parse("4.8.0,0.6.5"), "0.1.12")
     assert versions(opened.extended(low, requires=["triton"]))[TVM_FFI] == "0.1.11"
 
 
@@ -221,12 +222,12 @@ def test_range_candidates_are_both_ends_with_the_floor_of_tvm_ffi(on):
     ],
 )
 def test_an_undeclared_member_is_absent_or_the_newest_at_both_ends(on, half, ends):
-    assert [end.pair.argument for end in on(half).range_candidates()] == ends.split()
+    assert [end.pins.argument for end in on(half).range_candidates()] == ends.split()
 
 
 def test_an_end_of_a_range_is_one_that_can_be_installed(on):
     low, _ = on(f"{DSL}>=4.6.0\n{QUACK}>=0.6.0\n{FA4}>=4.0.0b27\n").range_candidates()
-    assert low.pair == Pair.parse("4.6.2,0.6.3")
+    assert low.pins == Pins.parse("4.6.2,0.6.3")
 
 
 @pytest.mark.parametrize(("gpu", "torch"), [(False, "2.13.0+cpu"), (True, "2.14.0")])

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.solve import solver
 from pinsync.solve.explain import Conflict
 from pinsync.solve.model import Problem
@@ -15,7 +16,7 @@ from tests.support.index import build_wheel
 
 NAMES = (DSL, QUACK, "a", "b", "c")
 VERSIONS = ("1", "2")
-PAIRS = [Pair.parse(",".join(versions)) for versions in product(VERSIONS, repeat=2)]
+PAIRS = [Pins.parse(",".join(versions)) for versions in product(VERSIONS, repeat=2)]
 
 requirements = st.builds(
     str.__add__, st.sampled_from(NAMES), st.sampled_from(["", "==1", "==2", "<2", ">1"])

@@ -9,10 +9,11 @@ from pinsync.index.client import default_index
 from pinsync.index.cutoffs import parse_cutoff
 from pinsync.index.places import DEFAULT_INDEX
 from pinsync.model.errors import InputError, ResolutionError
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 
 A, B, C = (f"https://{name}.example/simple" for name in "abc")
-GOOD = Pair.parse("4.6.2,0.6.4")
+GOOD = Pins.parse("4.6.2,0.6.4")
 
 
 @pytest.fixture
@@ -165,14 +166,14 @@ def test_an_index_of_uv_hides_later_ones(resolver, index, serve, monkeypatch, st
     monkeypatch.setenv("UV_INDEX_OUR_OWN_PASSWORD", "p@ss")
     monkeypatch.setenv("UV_INDEX_STRATEGY", strategy)
     opened = resolver({"requirements.txt": f"{DSL}==4.6.0\n{QUACK}\n"}, "--index-url", index.url)
-    assert opened.installed_pair() == Pair.parse(f"4.6.0,{quack}")
+    assert opened.installed_pair() == Pins.parse(f"4.6.0,{quack}")
 
 
 def test_an_extra_index_may_answer_403_for_what_it_lacks(resolver, index, serve):
     extra = serve()
     extra.fail("/simple/", *[403] * 20)
     opened = resolver({}, "--index-url", index.url, "--extra-index-url", extra.url)
-    assert opened.candidate(GOOD).pair == GOOD
+    assert opened.candidate(GOOD).pins == GOOD
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 from pinsync.evidence.lookup import Evidence
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
-from pinsync.model.pair import DSL, QUACK, Pair
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.model.targets import TARGETS
 from pinsync.repository.project import open_project
 from pinsync.rules.run import check
@@ -43,7 +44,7 @@ def problems(root, **settings):
 
 def fixed(root, /, pair=None, records=(), **settings):
     """Applies the wanted versions, and gives the text of the files that changed."""
-    moves = wanted_versions(Survey(project(root, records, **settings)), pair and Pair.parse(pair))
+    moves = wanted_versions(Survey(project(root, records, **settings)), pair and Pins.parse(pair))
     texts = {}
     for declaration, version in sorted(moves, key=lambda move: move[0].slot, reverse=True):
         slot = declaration.slot
@@ -55,7 +56,7 @@ def fixed(root, /, pair=None, records=(), **settings):
 
 
 def records(pair="4.6.2,0.6.4", cases=None, *, targets=TARGETS, packages=(), gaps=(), **fields):
-    versions = tuple(sorted({**Pair.parse(pair).packages, **dict(packages)}.items()))
+    versions = tuple(sorted({**Pins.parse(pair).packages, **dict(packages)}.items()))
     results = {
         name: CaseResult(verdict, *(("compile", "boom") if verdict == "failed" else ()))
         for name, verdict in (cases or {"canary/guard": "compiled"}).items()

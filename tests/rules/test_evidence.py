@@ -207,7 +207,7 @@ def test_a_fault_of_cu12_counts_where_no_extra_brings_cu13(tree, extra, settings
 
 def test_known_bad_entries_and_shipped_evidence_agree(root):
     shipped, knowledge = Evidence([]), project(root).knowledge
-    for record in (record for pair in shipped.pairs() for record in shipped.records(pair)):
+    for record in (record for pair in shipped.cores() for record in shipped.records(pair)):
         where = record.conditions
         entries = knowledge.known_bad(where.versions, where.cuda, [where.target])
         measured = [entry for entry in entries if entry.measured]

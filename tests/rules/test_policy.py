@@ -2,11 +2,12 @@ from packaging.version import Version
 
 from pinsync.judge.choose import rank
 from pinsync.knowledge.shipped import Knowledge
-from pinsync.model.pair import DSL, FA4, QUACK, Pair
+from pinsync.model.pair import DSL, FA4, QUACK
+from pinsync.model.pins import Pins
 from pinsync.model.targets import KNOWN_TARGETS, TARGETS
 
 LISTED = "4.5.2,0.5.0 4.6.0,0.6.1 4.6.2,0.6.3 4.6.3,0.6.3 4.6.2,0.6.4 4.7.1,0.6.5 4.9.0,0.6.5"
-PAIRS = [Pair.parse(text) for text in LISTED.split()]
+PAIRS = [Pins.parse(text) for text in LISTED.split()]
 
 
 def ranked(**options):
@@ -30,7 +31,7 @@ def test_latest_leaves_the_series():
 
 
 def test_metadata_admits_thirteen_pairs_of_the_releases_that_were_measured():
-    last = Pair.parse("4.9.0,0.6.5")
+    last = Pins.parse("4.9.0,0.6.5")
     pairs = [p for p in Knowledge().admitted_pairs() if p.dsl <= last.dsl and p.quack <= last.quack]
     assert sum(pair.quack >= Version("0.6") for pair in pairs) == 13
 

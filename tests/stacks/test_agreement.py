@@ -10,7 +10,8 @@ import venv
 import pytest
 
 from pinsync.knowledge.shipped import Knowledge
-from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI, Pair
+from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pins import Pins
 from tests.support.index import isolate
 
 KNOWLEDGE = Knowledge()
@@ -59,7 +60,7 @@ def test_one_answer(cli, tree, stub_index, tmp_path, monkeypatch, packages, cuda
     isolate(monkeypatch, tmp_path)
     extra = {DSL: "[cu13]"} if cuda == "cu13" else {}
     text = "".join(f"{name}{extra.get(name, '')}=={packages[name]}\n" for name in packages)
-    root, pair = tree({"requirements.txt": text}), Pair.of(packages)
+    root, pair = tree({"requirements.txt": text}), Pins.core_of(packages)
     options = ["--format=json", *(f"--target={each}" for each in targets)]
 
     check = cli("check", root, *options)
@@ -90,4 +91,4 @@ def test_one_answer(cli, tree, stub_index, tmp_path, monkeypatch, packages, cuda
         sound = (
             each for each in resolved["candidates"] if each["status"] in ("chosen", "other-series")
         )
-        assert Pair.of(fixed["stacks"][0]["packages"]).packages == next(sound)["packages"]
+        assert Pins.core_of(fixed["stacks"][0]["packages"]).packages == next(sound)["packages"]

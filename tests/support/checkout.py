@@ -5,7 +5,7 @@ import subprocess
 
 from pinsync.evidence.format import dump
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from pinsync.model.targets import TARGETS
 
 
@@ -46,7 +46,7 @@ def pins(dsl, quack):
 
 def evidence(pair, verdict="compiled", targets=TARGETS):
     """An evidence file in which one case has this verdict on each target."""
-    packages = tuple(sorted(Pair.parse(pair).packages.items()))
+    packages = tuple(sorted(Pins.parse(pair).packages.items()))
     result = CaseResult(verdict, "compile", "boom") if verdict == "failed" else CaseResult(verdict)
     return dump(
         Record(

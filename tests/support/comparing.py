@@ -2,7 +2,7 @@
 
 from pinsync.evidence.format import dump
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
-from pinsync.model.pair import Pair
+from pinsync.model.pins import Pins
 from tests.support.checkout import pins
 from tests.support.fake_stack import FakeStack
 
@@ -65,7 +65,7 @@ class Records:
         self.root = tree({"requirements.txt": pins(*OLD.split(","))})
 
     def add(self, pair, cases, *, gaps=(), packages=None, **changes):
-        versions = tuple(sorted((Pair.parse(pair).packages | (packages or {})).items()))
+        versions = tuple(sorted((Pins.parse(pair).packages | (packages or {})).items()))
         conditions = Conditions(versions, "cu13", BUILT_IN, TARGET, "3.11", "2", "0")
         self._records.append(Record(conditions._replace(**changes), cases, frozenset(gaps)))
         self._tree({"constraints/evidence.json": dump(self._records)})

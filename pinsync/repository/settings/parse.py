@@ -8,8 +8,9 @@ from typing import get_args
 from packaging.utils import canonicalize_name
 
 from pinsync.model.errors import InputError
+from pinsync.model.members import Member
 from pinsync.model.pair import CUDA_FLAVOURS, DSL, MACHINES
-from pinsync.model.settings import Group, Ignore, Level, Member, Settings
+from pinsync.model.settings import Group, Ignore, Level, Settings
 from pinsync.model.targets import TARGETS, parse_target
 from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.manifests.toml import Node
