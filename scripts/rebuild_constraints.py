@@ -24,8 +24,9 @@ from pinsync.cli.options import source_options
 from pinsync.evidence.lookup import read_records, shipped_file
 from pinsync.evidence.model import Record
 from pinsync.index.catalog import Catalog
+from pinsync.index.model import Release
 from pinsync.knowledge.shipped import Knowledge
-from pinsync.model.errors import InputError, PinsyncError
+from pinsync.model.errors import IndexAccessError, InputError, PinsyncError
 from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
 from pinsync.model.pins import Pins
 from pinsync.model.targets import TARGETS
@@ -39,6 +40,7 @@ CONSTRAINTS = Path(__file__).resolve().parents[1] / "constraints"
 FOLLOWED = (
     *Knowledge().frameworks,
     *("flashinfer-python", "nvidia-cudnn-frontend", "tilelang", FA4, QUACK, DSL, TVM_FFI),
+    *("torch", "triton"),
 )
 # Every release of the DSL has a wheel for this, so the file is the same wherever it is made.
 PYTHON, PLATFORM = "3.12", "x86_64-manylinux_2_39"
@@ -104,14 +106,11 @@ def metadata_text(catalog: Catalog) -> str:
         releases = list(reversed(catalog.releases(name)))
         if not releases:
             raise InputError(f"the configured indexes have no release of {name}")
-        wheels = [release for release in releases if release.wheel]
-        for release in wheels:
+        for release in releases:
             catalog.background.start(partial(catalog.metadata, release))
         lines = []
         for release in releases:
-            # What a release that is only source needs cannot be read without building it.
-            requires = catalog.metadata(release).requires if release.wheel else []
-            needs = list(filter(None, map(_followed, requires)))
+            needs = list(filter(None, map(_followed, _requires(release, catalog))))
             lines.append(f'      "{release.version}": {json.dumps(needs)}')
         blocks.append(f'    "{name}": {{\n' + ",\n".join(lines) + "\n    }")
         if versions := [str(release.version) for release in releases if release.yanked]:
@@ -122,6 +121,25 @@ def metadata_text(catalog: Catalog) -> str:
         f'  "yanked": {json.dumps(yanked)}',
     )
     return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _requires(release: Release, catalog: Catalog) -> list[str]:
+    try:
+        return catalog.metadata(release).requires
+    except IndexAccessError:
+        # Some source archives tell their needs only when they are built.
+        if release.wheel:
+            raise
+        return []
+
+
+def uploads_text(catalog: Catalog) -> str:
+    """When each release came out. It is a file of its own, since few checks need it."""
+    uploads = {}
+    for name in FOLLOWED:
+        releases = reversed(catalog.releases(name))
+        uploads[name] = {str(each.version): each.uploaded for each in releases if each.uploaded}
+    return json.dumps(uploads, indent=2) + "\n"
 
 
 def _followed(line: str) -> str | None:
@@ -141,6 +159,7 @@ def rebuild_metadata(folder: Path, nowhere: Path, passed_on: Sequence[str]) -> N
     platform = other_platform(own_platform(), PYTHON, PLATFORM)
     with open_resolver(source_options(arguments), project, platform, {}) as resolver:
         write_atomically(folder / "metadata.json", metadata_text(resolver.catalog).encode())
+        write_atomically(folder / "uploads.json", uploads_text(resolver.catalog).encode())
 
 
 def rebuild_evidence(arguments: argparse.Namespace, nowhere: Path, passed_on: list[str]) -> int:

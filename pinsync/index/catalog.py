@@ -15,8 +15,8 @@ from packaging.version import InvalidVersion, Version
 from pinsync.index.background import Background, Once
 from pinsync.index.downloads import obtain
 from pinsync.index.listings import Listings
-from pinsync.index.metadata import Metadata, metadata_key, read_metadata
-from pinsync.index.model import Need, Release, Wheel
+from pinsync.index.metadata import metadata_key, read_metadata
+from pinsync.index.model import Metadata, Need, Release, Wheel
 from pinsync.index.places import Sources
 from pinsync.index.releases import Releases, admits_python
 from pinsync.index.store import Store
@@ -80,11 +80,17 @@ class Catalog:
         return sum(client.bytes_received for client in self._clients.results.values())
 
     def matching(
-        self, name: str, specifiers: Sequence[SpecifierSet], *, to_install: bool
+        self,
+        name: str,
+        specifiers: Sequence[SpecifierSet],
+        *,
+        to_install: bool,
+        or_source: bool = False,
     ) -> list[Release]:
         """The usable wheels that all specifiers admit by PEP 440 and PEP 592, best first.
 
         That is newest first, but index by index under uv's `unsafe-first-match`.
+        `or_source` admits releases without a wheel, which an installer would build.
         """
         if name == PYTHON:
             return []
@@ -92,7 +98,7 @@ class Catalog:
         for specifier in filter(None, specifiers):
             admitted = specifier.filter(releases, prereleases=True, key=lambda r: r.version)
             releases = list(admitted)
-        releases = [release for release in releases if self._is_usable(release, to_install)]
+        releases = [each for each in releases if self._is_usable(each, to_install, or_source)]
         releases.sort(key=lambda release: release.tier)
         current = [release for release in releases if not release.yanked]
         if current or not any(map(is_exact, specifiers)):
@@ -118,8 +124,8 @@ class Catalog:
                 self.background.start(partial(self._obtain, wheel))
         return [self._obtain(wheel) for wheel in wheels]
 
-    def _is_usable(self, release: Release, to_install: bool) -> bool:
-        wheel = release.wheel
+    def _is_usable(self, release: Release, to_install: bool, or_source: bool) -> bool:
+        wheel = release.wheel or (release.source if or_source else None)
         if wheel is None or not self.fits_python(release.requires_python):
             return False
         if not self.sources.offline or self.is_at_hand(wheel):

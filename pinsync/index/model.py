@@ -37,6 +37,17 @@ class Release(NamedTuple):
     has_metadata: bool = False
     # Releases of a lower tier are tried first, whatever their versions.
     tier: int = 0
+    # The source archive, where there is no wheel. It is only ever read for its requirements.
+    source: Wheel | None = None
+    # As the index states it; empty where it does not.
+    uploaded: str = ""
+
+
+class Metadata(NamedTuple):
+    """A release's requirements, and the Pythons that it takes."""
+
+    requires: list[str]
+    requires_python: str
 
 
 class Need(NamedTuple):

@@ -115,4 +115,6 @@ def _release(name: str, version: Version, file: File, tier: int) -> Release:
         file.yanked,
         file.has_metadata,
         tier,
+        wheel if file.rank == SOURCE_ONLY else None,
+        file.uploaded,
     )

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from httpx2 import Response
 from remotezip import RemoteZip, RemoteZipError
 
+from pinsync.index.archives import metadata_in
 from pinsync.index.client import Client, Refusal
-from pinsync.index.metadata import metadata_in
 from pinsync.index.model import Release, Wheel
 
 # Enough for a small wheel's directory and metadata; a larger one takes a second request anyway.

@@ -120,6 +120,12 @@ class Knowledge:
         found: dict[str, list[str]] = self._metadata["releases"].get(name, {})
         return found
 
+    @cached_property
+    def uploads(self) -> dict[str, dict[str, str]]:
+        """By package and version, the time at which the index got it."""
+        found: dict[str, dict[str, str]] = json.loads((self._folder / "uploads.json").read_bytes())
+        return found
+
     def is_yanked(self, name: str, version: str) -> bool:
         return version in self._metadata["yanked"].get(name, ())
 

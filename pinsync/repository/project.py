@@ -13,7 +13,7 @@ from pinsync.repository.code.files import IMPORTS
 from pinsync.repository.code.scan import Code
 from pinsync.repository.manifests.listing import Listing, list_all
 from pinsync.repository.manifests.model import Repository
-from pinsync.repository.manifests.names import Names
+from pinsync.repository.manifests.package_names import PackageNames
 from pinsync.repository.manifests.repository import read_repository
 from pinsync.repository.manifests.sieve import Sieve
 from pinsync.repository.settings.load import load_settings
@@ -49,7 +49,7 @@ def open_project(
     settings = load_settings(folder) if settings is None else settings
     knowledge = Knowledge(settings.groups, settings.members)
     members = (member for group in knowledge.groups for member in group.members)
-    watched = Names((*knowledge.members, *members))
+    watched = PackageNames((*knowledge.members, *members))
     listing = list_all(folder) if paths is None else Listing(list(paths))
     sieve = Sieve(folder, cache, later=IMPORTS)
     repository = read_repository(
@@ -57,7 +57,7 @@ def open_project(
         settings,
         watched,
         listing=listing,
-        followed=Names(knowledge.frameworks),
+        followed=PackageNames(knowledge.frameworks),
         everything=everything,
         sieve=sieve,
     )

@@ -3,12 +3,14 @@
 import pytest
 
 from pinsync.model.settings import Settings
-from pinsync.repository.manifests.names import Names
+from pinsync.repository.manifests.package_names import PackageNames
 from pinsync.repository.manifests.repository import read_repository
 
 
 def read(root):
-    return read_repository(root, Settings(), Names(["quack-kernels"]), followed=Names(["vllm"]))
+    return read_repository(
+        root, Settings(), PackageNames(["quack-kernels"]), followed=PackageNames(["vllm"])
+    )
 
 
 @pytest.mark.parametrize(

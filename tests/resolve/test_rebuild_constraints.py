@@ -14,11 +14,14 @@ def test_metadata_keeps_only_what_check_follows(index, tmp_path):
     index.add("flashinfer-python", "0.6.14", ["numpy", f"{DSL}>=4.5"])
     for name in ("vllm", "sglang", "tilelang", "nvidia-cudnn-frontend"):
         index.add(name, "1")
+    index.add("torch", "2.13.0", ["sympy", "triton==3.7.0"], uploaded="2026-07-01T00:00:00Z")
     index.add(TVM_FFI, "0.1.13", yanked=True)
     assert main(["--only", "metadata", "--output", str(tmp_path), "--index-url", index.url]) == 0
     written = json.loads((tmp_path / "metadata.json").read_text())
     assert written["releases"]["flashinfer-python"] == {"0.6.14": [f"{DSL}>=4.5"]}
-    assert written["releases"][QUACK]["0.6.4"] == [f"{DSL}==4.6.2", f"{TVM_FFI}>=0.1.6"]
+    assert written["releases"][QUACK]["0.6.4"] == [f"{DSL}==4.6.2", f"{TVM_FFI}>=0.1.6", "torch"]
+    assert written["releases"]["torch"] == {"2.13.0": ["triton==3.7.0"]}
+    assert Knowledge(folder=tmp_path).uploads["torch"] == {"2.13.0": "2026-07-01T00:00:00Z"}
     assert written["yanked"] == {TVM_FFI: ["0.1.13"]}
     assert len(Knowledge(folder=tmp_path).admitted_pairs()) == 10
 

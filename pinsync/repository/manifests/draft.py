@@ -25,7 +25,7 @@ from pinsync.repository.manifests.model import (
     Slot,
     Unread,
 )
-from pinsync.repository.manifests.names import Names
+from pinsync.repository.manifests.package_names import PackageNames
 from pinsync.repository.manifests.text import Text
 
 _GAP = r"(?:[ \t]|\\\r?\n)*+"
@@ -69,8 +69,8 @@ class Draft:
         self,
         text: Text,
         files: Files,
-        watched: Names,
-        kept: Names,
+        watched: PackageNames,
+        kept: PackageNames,
         *,
         everything: bool,
         matters: bool,

@@ -11,7 +11,7 @@ from packaging.version import Version
 from pinsync.model.pair import QUACK
 from pinsync.repository.manifests.kinds import kind_of
 from pinsync.repository.manifests.model import Manifest, Sighting
-from pinsync.repository.manifests.names import Names, Occurrence
+from pinsync.repository.manifests.package_names import Occurrence, PackageNames
 from pinsync.repository.manifests.text import Text
 
 _NUMBER = r"(?P<version>\d+\.\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*)"
@@ -50,7 +50,7 @@ _REACH = 300
 _NEAR = 30
 
 
-def sightings(text: Text, watched: Names, read: Manifest | None) -> tuple[Sighting, ...]:
+def sightings(text: Text, watched: PackageNames, read: Manifest | None) -> tuple[Sighting, ...]:
     """All but what the file's reader has `read`."""
     places = (
         [d.location for d in read.declarations] + [u.location for u in read.unread] if read else []
@@ -69,7 +69,7 @@ def sightings(text: Text, watched: Names, read: Manifest | None) -> tuple[Sighti
     return tuple(found)
 
 
-def words(data: bytes, watched: Names) -> Iterator[Occurrence]:
+def words(data: bytes, watched: PackageNames) -> Iterator[Occurrence]:
     """The words that may be part of a pin. Most that hold a name are identifiers in code."""
     for word in watched.find_loosely(data):
         if (
@@ -95,7 +95,7 @@ def _may_be_a_pin(text: Text, word: Occurrence, *, is_prose: bool) -> bool:
     return any(sign in line for sign in _IN_EARNEST)
 
 
-def wheel_file(path: str, watched: Names) -> Iterator[Sighting]:
+def wheel_file(path: str, watched: PackageNames) -> Iterator[Sighting]:
     """A wheel that is kept in the repository."""
     text = Text(path, "")
     word = Occurrence(0, 0, "")
@@ -103,7 +103,7 @@ def wheel_file(path: str, watched: Names) -> Iterator[Sighting]:
         yield found
 
 
-def _version_file(text: Text, watched: Names) -> Iterator[Sighting]:
+def _version_file(text: Text, watched: PackageNames) -> Iterator[Sighting]:
     name = watched.named_by_file(text.path)
     lines = [(at, line) for at, line in text.lines() if line.strip()[:1] not in "#"] if name else []
     if name and len(lines) == 1:
@@ -112,7 +112,7 @@ def _version_file(text: Text, watched: Names) -> Iterator[Sighting]:
             yield _seen(text, Occurrence(start, start + len(line), name), found)
 
 
-def _sighting(text: Text, word: Occurrence, watched: Names) -> Sighting | None:
+def _sighting(text: Text, word: Occurrence, watched: PackageNames) -> Sighting | None:
     """`word.name` is as it is spelled: a name, or a wheel's, a variable's or a repository's."""
     after = text.content[word.end : word.end + _REACH]
     before = text.content[max(word.start - _REACH, 0) : word.start].rpartition("\n")[2]
@@ -156,7 +156,9 @@ def _beside_name(text: Text, word: Occurrence, before: str, after: str) -> Sight
     return None
 
 
-def _distribution(text: Text, word: Occurrence, filename: str, watched: Names) -> Sighting | None:
+def _distribution(
+    text: Text, word: Occurrence, filename: str, watched: PackageNames
+) -> Sighting | None:
     found = re.match(_DISTRIBUTION, filename)
     name = re.sub(r"[_.]", "-", found[1]).lower() if found else ""
     return _seen(text, word._replace(name=name), found) if found and name in watched else None

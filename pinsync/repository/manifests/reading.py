@@ -16,7 +16,7 @@ from pinsync.repository.manifests.files import SIZE_LIMIT, Files, TooLargeError
 from pinsync.repository.manifests.kinds import is_history, kind_of
 from pinsync.repository.manifests.locks import is_compiled, is_lock, read_compiled
 from pinsync.repository.manifests.model import Kind, Manifest, Role, Unread
-from pinsync.repository.manifests.names import Names
+from pinsync.repository.manifests.package_names import PackageNames
 from pinsync.repository.manifests.requirements import read_requirements
 from pinsync.repository.manifests.sieve import Question
 from pinsync.repository.manifests.text import Text
@@ -41,11 +41,13 @@ _HANDS_OVER_A_FILE = rb"-(?<=\s-)(?:[rc]|-requirement|-constraint|-override)|_CO
 class Reader:
     """Turns a file into a manifest."""
 
-    def __init__(self, files: Files, watched: Names, followed: Names, *, everything: bool) -> None:
+    def __init__(
+        self, files: Files, watched: PackageNames, followed: PackageNames, *, everything: bool
+    ) -> None:
         self._files = files
         self._watched = watched
         self._followed = followed
-        self._kept = Names((*watched.patterns, *followed.patterns))
+        self._kept = PackageNames((*watched.patterns, *followed.patterns))
         self._everything = everything
         # Each file that a script installs, after that script.
         self.installed: list[tuple[str, str, Role]] = []

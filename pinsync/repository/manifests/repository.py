@@ -9,7 +9,7 @@ from pinsync.repository.manifests.globs import Globs
 from pinsync.repository.manifests.kinds import is_data, kind_of
 from pinsync.repository.manifests.listing import Listing, list_all
 from pinsync.repository.manifests.model import Include, Kind, Manifest, Repository, Role, Unread
-from pinsync.repository.manifests.names import NO_NAMES, Names
+from pinsync.repository.manifests.package_names import NO_NAMES, PackageNames
 from pinsync.repository.manifests.reading import INCIDENTAL, Reader, unread
 from pinsync.repository.manifests.sieve import Sieve
 
@@ -22,10 +22,10 @@ _OWN_FILES = ("pinsync.toml", "evidence.json", "calls.json")
 def read_repository(
     root: Path,
     settings: Settings,
-    watched: Names,
+    watched: PackageNames,
     *,
     listing: Listing | None = None,
-    followed: Names = NO_NAMES,
+    followed: PackageNames = NO_NAMES,
     everything: bool = False,
     sieve: Sieve | None = None,
 ) -> Repository:
@@ -33,7 +33,7 @@ def read_repository(
     listing = listing or list_all(root)
     files = Files(root, [*listing.tracked, *listing.untracked], Globs(settings.exclude))
     reader = Reader(
-        files, Names(watched.patterns, settings.groups), followed, everything=everything
+        files, PackageNames(watched.patterns, settings.groups), followed, everything=everything
     )
     kinds = _kinds(listing, settings)
     # A wheel speaks by its name.

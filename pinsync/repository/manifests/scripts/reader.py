@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from pinsync.repository.manifests.draft import Draft
 from pinsync.repository.manifests.kinds import is_data
 from pinsync.repository.manifests.model import Declaration, Manifest, Slot
-from pinsync.repository.manifests.names import Occurrence
+from pinsync.repository.manifests.package_names import Occurrence
 from pinsync.repository.manifests.requirements import package_at
 from pinsync.repository.manifests.scripts.commands import Command, command_at
 from pinsync.repository.manifests.scripts.installed import limiting_files

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pinsync.repository.manifests.files import Files
-from pinsync.repository.manifests.names import Names
+from pinsync.repository.manifests.package_names import PackageNames
 from pinsync.repository.manifests.scripts.commands import command_at
 from pinsync.repository.manifests.scripts.layout import Layout
 from pinsync.repository.manifests.scripts.scope import (
@@ -65,7 +65,7 @@ class _Use(NamedTuple):
 class Variables:
     """The variables of one script, and of the files that it sources."""
 
-    def __init__(self, text: Text, files: Files, watched: Names, depth: int = 0) -> None:
+    def __init__(self, text: Text, files: Files, watched: PackageNames, depth: int = 0) -> None:
         self._text = text
         self._files = files
         self._watched = watched

@@ -30,7 +30,7 @@ class Occurrence(NamedTuple):
     name: str
 
 
-class Names:
+class PackageNames:
     """A set of packages, given as normalised names and globs."""
 
     def __init__(self, patterns: Iterable[str], groups: Sequence[Group] = ()) -> None:
@@ -134,4 +134,4 @@ def _word_around(folded: bytes, position: int) -> tuple[int, int]:
     return start, len(folded) if end < 0 else end
 
 
-NO_NAMES = Names(())
+NO_NAMES = PackageNames(())
