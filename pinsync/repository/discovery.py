@@ -54,7 +54,7 @@ class _Finder:
         self._project = project
         self._manifests = project.repository.manifests
         knowledge = project.knowledge
-        self._followed = {*knowledge.members, *knowledge.frameworks}
+        self._followed = {*knowledge.members, *knowledge.followed}
         # In vLLM's own repository, `vllm` is the tree and not a release.
         self._own = {file.name for file in self._manifests.values()} & {*knowledge.frameworks}
 

@@ -57,7 +57,7 @@ def open_project(
         settings,
         watched,
         listing=listing,
-        followed=PackageNames(knowledge.frameworks),
+        followed=PackageNames(knowledge.followed),
         everything=everything,
         sieve=sieve,
     )

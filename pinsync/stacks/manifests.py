@@ -175,6 +175,8 @@ def _unread(install: Install, picks: Picks, knowledge: Knowledge) -> Iterator[tu
     # Beside a known DSL, a member's unknown needs could only forbid the stack, not change it.
     decisive = knowledge.frameworks if DSL in picks.versions else knowledge.bringers
     for name in knowledge.followed:
+        if name not in knowledge.members and name not in knowledge.frameworks:
+            continue
         version = picks.versions.get(name)
         if not (install.asks_for(name) or name in brought):
             continue
