@@ -33,6 +33,8 @@ class ProjectProbe(NamedTuple):
     fa4: str | None = None
     # A file that `pinsync record` wrote.
     calls: str | None = None
+    # How many parameter sets of a test may run without reaching a new kernel; 0 for no limit.
+    repeats: int = 0
 
 
 def with_recorded_calls(probes: tuple[ProjectProbe, ...]) -> tuple[ProjectProbe, ...]:

@@ -1,12 +1,16 @@
 """Chooses among a test's parameter sets those that may compile something new."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import random
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 # Parameter -> its value, or what stands for that.
 Choice = Mapping[str, Hashable]
 
 # This many sets in a row must compile nothing new, before the rest are taken for repeats.
 PATIENCE = 24
+# How many sets are compared at each step, since a test can have tens of thousands.
+_MOST_COMPARED = 256
 
 
 class Sweep:
@@ -58,3 +62,44 @@ class Sweep:
         self._tried_values |= self._new_values
         self._repeats += 1
         return position
+
+
+class Spread:
+    """Yields positions in `choices`, each as unlike those before it as can be.
+
+    It ends once `repeats` sets have run without reaching a kernel that no other had, so it finds
+    a test's kernels quickly, and leaves most of their variants unbuilt.
+    """
+
+    def __init__(
+        self, choices: Sequence[Choice], repeats: int, count_kernels: Callable[[], int]
+    ) -> None:
+        self._choices = choices
+        self._repeats_left = repeats
+        self._count_kernels = count_kernels
+        self._was_skipped = False
+
+    def compiled(self) -> None:
+        """Another variant of a known kernel is a repeat too."""
+
+    def skipped(self) -> None:
+        self._was_skipped = True
+
+    def __iter__(self) -> Iterator[int]:
+        untried = [
+            0,
+            *random.Random(0).sample(range(1, len(self._choices)), len(self._choices) - 1),
+        ]
+        uses: Counter[tuple[str, Hashable]] = Counter()
+
+        def likeness(position: int) -> int:
+            return sum(uses[value] for value in self._choices[position].items())
+
+        while untried and self._repeats_left:
+            position = min(untried[:_MOST_COMPARED], key=likeness)
+            untried.remove(position)
+            kernels_before, self._was_skipped = self._count_kernels(), False
+            yield position
+            uses.update(self._choices[position].items())
+            if not self._was_skipped and self._count_kernels() == kernels_before:
+                self._repeats_left -= 1

@@ -16,7 +16,7 @@ from pinsync_kernels.harness import compiler, guesses
 from pinsync_kernels.harness.blame import PACKAGES, Inconclusive, WrongNumbers, outcome_of
 from pinsync_kernels.harness.messages import describe
 from pinsync_kernels.outcome import Outcome, Stage
-from pinsync_kernels.probes.parameters import Sweep
+from pinsync_kernels.probes.parameters import Spread, Sweep
 from pinsync_kernels.probes.pytest_session import Selection, Test, error_of, run_pytest, skip_reason
 
 # After this many parameter sets in a row that cannot decide, the rest would not either.
@@ -125,9 +125,12 @@ class OneTest:
         return True
 
     def _run_sets(self, items: list[pytest.Item]) -> None:
-        sweep = Sweep([_choice(item) for item in items])
+        choices, repeats = [_choice(item) for item in items], self._selection.repeats
+        sweep = Spread(choices, repeats, _definitions_built) if repeats else Sweep(choices)
         # On a GPU a repeated compile still checks other numbers.
-        order: Iterable[int] = range(len(items)) if self._context.launches else sweep
+        order: Iterable[int] = (
+            range(len(items)) if self._context.launches and not repeats else sweep
+        )
         deadline, fruitless = time.monotonic() + self._selection.timeout, 0
         for position in order:
             if time.monotonic() > deadline:
@@ -203,6 +206,10 @@ class OneTest:
 def _kernels_built() -> int:
     """Different ones: a library with no cache compiles the same again and again."""
     return len(set(compiler._active.kernels)) if compiler._active else 0
+
+
+def _definitions_built() -> int:
+    return len(set(compiler._active.built)) if compiler._active else 0
 
 
 def _choice(item: pytest.Item) -> dict[str, int]:

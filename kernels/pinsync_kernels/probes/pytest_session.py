@@ -26,6 +26,8 @@ class Selection(NamedTuple):
     arguments: Sequence[str]
     # For each parameter set, and for starting another one.
     timeout: int
+    # How many parameter sets may run without reaching a new kernel; 0 for no limit.
+    repeats: int = 0
 
     def __str__(self) -> str:
         return " ".join(self.arguments)

@@ -25,7 +25,7 @@ def project_probe(spec: Mapping[str, Any], job: Mapping[str, Any], isolate: Isol
         from pinsync_kernels.probes.pytest_session import Selection
         from pinsync_kernels.worker import own_tests
 
-        selection = Selection(root, spec["pytest"], job["timeout"])
+        selection = Selection(root, spec["pytest"], job["timeout"], spec.get("repeats", 0))
         context = Context(TARGETS[job["target"]], job["launches"])
         return own_tests.load(name, selection, context, isolate)
     return project.load(name, root, spec["function"])

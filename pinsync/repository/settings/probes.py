@@ -38,6 +38,7 @@ def read_probe(name: str, node: Node, root: Path) -> ProjectProbe:
             "sources": lambda sources: texts(sources, path),
             "python-path": lambda folders: texts(folders, path),
             "targets": target_list,
+            "repeats": _repeats,
         },
     )
     kinds = [kind for kind in _KINDS if fields.get(kind)]
@@ -45,7 +46,15 @@ def read_probe(name: str, node: Node, root: Path) -> ProjectProbe:
         fields["calls"] = CALLS_FILE
     elif len(kinds) != 1:
         raise node.error("needs either `function` or `pytest`, or else one of `fa4` and `calls`")
+    if "repeats" in fields and not fields.get("pytest"):
+        raise node.error("has `repeats`, which goes with `pytest` only")
     return ProjectProbe(name, location=node.location, **fields)
+
+
+def _repeats(node: Node) -> int:
+    if type(node.value) is not int or node.value < 1:
+        raise node.error("must be a whole number above 0")
+    return node.value
 
 
 def _function(root: Path, word: str) -> str:
