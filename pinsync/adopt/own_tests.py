@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from pinsync.adopt.architectures import suits
+from pinsync.adopt.import_folders import import_folders, python_path_for
 from pinsync.adopt.reach import FARTHEST, Distances, Reach, is_test_file
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.project import Project
@@ -19,15 +20,14 @@ _LEAST_GAIN = 0.9 * 4.0**-FARTHEST
 _STARTS_PROCESSES = re.compile(
     rb"init_process_group|multiprocessing|mpi4py|torchrun|launch_server|import ray\b"
 )
-_NOT_A_USUAL_CALL = re.compile(
+NOT_A_USUAL_CALL = re.compile(
     r"(?i)invalid|reject|raise|error|unsupported|fall_?back|empty|graph|stream|cache_key|compile_cache"
     r"|perf|bench|fuzz|stress|large|tune|diagnostic"
 )
 _MAKES_TENSORS = re.compile(r"\b(?:rand(?:n|int)?|empty|zeros|ones|full|arange)(?:_like)?\b|inputs")
 _COMPARES = re.compile(r"(?i)close|cosine|[ _]ref(?:erence)?(?:\b|_)")
-_OTHER_BACKEND = re.compile(r"(?i)trtllm|cutile|cudnn|cublas|triton|deep_?gemm")
+_BACKENDS = re.compile(r"(?i)trtllm|cutile|cudnn|cublas|triton|tilelang|deep_?gemm")
 _ASKS_FOR_DSL = re.compile(r"(?i)(?<!exe)cute|dsl")
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class Selection(NamedTuple):
@@ -60,7 +60,7 @@ def choose_tests(
     """`paths` are the repository's Python files. A test that needs an `unimportable` one is out."""
     if not any(map(is_test_file, paths)):
         return Selection()
-    folders = _import_folders(project, paths)
+    folders = import_folders(project, paths)
     reach = Reach(project.root, paths, folders)
     reach.follow(kernels)
     tests = [
@@ -75,23 +75,10 @@ def choose_tests(
     reached = frozenset(kernel for test in chosen for kernel in test.distances)
     return Selection(
         tuple(_arguments(chosen, reach)),
-        tuple(sorted({_folder_of(kernel.path, folders) for kernel in reached} - {""})),
+        python_path_for((kernel.path for kernel in reached), folders),
         reached,
         frozenset(kernel for test in tests for kernel in test.distances),
     )
-
-
-def _import_folders(project: Project, paths: Sequence[str]) -> list[str]:
-    """The top, and each folder of a project or its src/, unless that lies in a package."""
-    files = (posixpath.split(path) for path in project.repository.manifests)
-    homes = {"", *(folder for folder, name in files if name in _PROJECT_FILES)}
-    folders = {*homes, "python", *(posixpath.join(home, "src") for home in homes)}
-    packages = tuple(p.removesuffix("__init__.py") for p in paths if p.endswith("/__init__.py"))
-    return sorted(folder for folder in folders if not f"{folder}/".startswith(packages))
-
-
-def _folder_of(path: str, folders: Sequence[str]) -> str:
-    return max((each for each in folders if path.startswith(f"{each}/")), key=len, default="")
 
 
 def _tests_in(path: str, reach: Reach) -> Iterator[_Test]:
@@ -103,13 +90,15 @@ def _tests_in(path: str, reach: Reach) -> Iterator[_Test]:
         farthest = FARTHEST if _ASKS_FOR_DSL.search(words) else FARTHEST - 1
         distances = {kernel: d for kernel, d in found[name].items() if d <= farthest}
         if distances and file.tests[name] and _MAKES_TENSORS.search(words):
-            promise = _promise(f"{posixpath.basename(path)} {name}", words)
+            promise = _promise(f"{posixpath.basename(path)} {name}", words, distances)
             yield _Test(path, name, distances, promise, file.tests[name])
 
 
-def _promise(title: str, words: str) -> float:
-    is_elsewhere = _OTHER_BACKEND.search(title) and not _ASKS_FOR_DSL.search(title)
-    if is_elsewhere or _NOT_A_USUAL_CALL.search(title):
+def _promise(title: str, words: str, kernels: Collection[Kernel]) -> float:
+    backends = {name.lower() for name in _BACKENDS.findall(title)}
+    is_named = any(kernel.compiler in backends for kernel in kernels)
+    is_elsewhere = backends and not is_named and not _ASKS_FOR_DSL.search(title)
+    if is_elsewhere or NOT_A_USUAL_CALL.search(title):
         return 0.01
     return 1.0 if _COMPARES.search(words) else 0.2
 

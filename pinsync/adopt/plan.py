@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 from pinsync.adopt.hook import HOOK_FILE, hook_entry, with_hook
 from pinsync.adopt.proposal import Proposal, propose
-from pinsync.adopt.settings_file import with_entries
+from pinsync.adopt.settings_file import with_entries, without_own_probes
 from pinsync.adopt.source import Source, own_source
+from pinsync.adopt.trials.model import Trials
 from pinsync.adopt.workflow import free_workflow_path, workflow
 from pinsync.edits.transaction import Change, editing, write_all
 from pinsync.model.errors import InputError, PinsyncError
+from pinsync.model.settings import Settings
 from pinsync.repository import git
 from pinsync.repository.manifests.text import Text
 from pinsync.repository.manifests.toml import Document
@@ -33,33 +35,44 @@ class Plan(NamedTuple):
     is_checkout: bool
     changes: list[Change]
     proposal: Proposal
+    # As they will be.
+    settings: Settings
     source: Source | None
     adds_hook: bool
     adds_workflow: bool
 
 
-def plan(path: Path, targets: Sequence[str]) -> Plan:
+def plan(path: Path, targets: Sequence[str], trials: Trials | None = None) -> Plan:
+    """With `trials`, the tests that they kept replace those that an earlier `init` chose."""
     root = existing_folder(path)
     checkout = _checkout(root)
     with editing(checkout or root):
-        return _plan(open_project(path), targets, checkout)
+        return _plan(open_project(path), targets, checkout, trials)
 
 
-def _plan(project: Project, targets: Sequence[str], checkout: Path | None) -> Plan:
+def _plan(
+    project: Project, targets: Sequence[str], checkout: Path | None, trials: Trials | None
+) -> Plan:
     top = checkout or project.root
     folder = "/".join(project.root.relative_to(top).parts)
     home = _home_of_settings(project.root)
-    proposal = propose(project, targets, is_first=home is None)
-    source = own_source()
     name = home or OWN_FILE
-    add_settings = partial(_with_settings, project.root, name, proposal)
+    text = _text(project.root, name).replace("\r\n", "\n")
+    is_replacing = bool(trials and trials.kept)
+    replaced = without_own_probes(name, text)[1] if is_replacing else []
+    staying = tuple(probe for probe in project.settings.probes if probe.name not in replaced)
+    project = project._replace(settings=project.settings._replace(probes=staying))
+    proposal = propose(project, targets, is_first=home is None, trials=trials)
+    source = own_source()
+    add_settings = partial(_with_settings, name, proposal, is_replacing)
+    chosen = _parsed(project.root, name, add_settings(text))
     settings = list(_change(top, posixpath.join(folder, name), add_settings))
     entry = hook_entry(source, top, folder)
     hook = list(_change(top, HOOK_FILE, lambda text: with_hook(text, entry, folder)))
     path = free_workflow_path(top, folder)
     gate = list(_change(top, path, lambda _: workflow(source, folder))) if path else []
     changes = settings + hook + gate
-    return Plan(top, bool(checkout), changes, proposal, source, bool(hook), bool(gate))
+    return Plan(top, bool(checkout), changes, proposal, chosen, source, bool(hook), bool(gate))
 
 
 def write(plan: Plan) -> None:
@@ -84,16 +97,20 @@ def _home_of_settings(root: Path) -> str | None:
     return OWN_FILE if tomllib.loads(own) else None
 
 
-def _with_settings(root: Path, name: str, proposal: Proposal, text: str) -> str:
+def _with_settings(name: str, proposal: Proposal, is_replacing: bool, text: str) -> str:
     if not proposal.entries:
         return text
-    new = with_entries(name, text, proposal.entries)
-    top = Document(Text(name, new)).top
+    start = without_own_probes(name, text)[0] if is_replacing else text
+    new = with_entries(name, start, proposal.entries)
+    return text if tomllib.loads(new) == tomllib.loads(text) else new
+
+
+def _parsed(root: Path, name: str, text: str) -> Settings:
+    top = Document(Text(name, text)).top
     try:
-        parse_settings(top if name == OWN_FILE else top["tool"]["pinsync"], root)
+        return parse_settings(top if name == OWN_FILE else top["tool"]["pinsync"], root)
     except InputError as error:
         raise InputError(f"with the new settings, {error.message}", name) from None
-    return new
 
 
 def _change(top: Path, path: str, edit: Callable[[str], str]) -> Iterator[Change]:

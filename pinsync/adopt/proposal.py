@@ -2,29 +2,29 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from pinsync.adopt.architectures import named_targets, suits
+from pinsync.adopt.import_folders import python_files
 from pinsync.adopt.own_tests import Selection, choose_tests
 from pinsync.adopt.reach import is_test_file
+from pinsync.adopt.trials.model import Trials
 from pinsync.evidence.model import BUILT_IN_PROBES
 from pinsync.model.pair import CUDA_FLAVOURS, PAIR
 from pinsync.model.targets import KNOWN_TARGETS, TARGETS
-from pinsync.repository.code.files import own_files
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.discovery import installs
 from pinsync.repository.installs import Install, flavour_of
-from pinsync.repository.manifests.globs import Globs
-from pinsync.repository.manifests.listing import list_files
 from pinsync.repository.project import Project
 from pinsync.rules.survey import Survey
 
-Value: TypeAlias = str | list[str] | dict[str, str | list[str]]
+Value: TypeAlias = str | list[str] | dict[str, str | int | list[str]]
 
 _FA4_ENTRY = re.compile(rb"^def flash_attn_func\(", re.MULTILINE)
-# Larger files are generated, and lead to no test.
-_LARGEST_SOURCE = 2**20
+# `init --try-tests` replaces a probe that still has one of these comments above it.
+GUESSED = "Tests whose imports lead to kernels. Remove any that `verify` cannot decide."
+TRIED = "Chosen by `pinsync init --try-tests`, which chooses again when it is run again."
 
 
 class Entry(NamedTuple):
@@ -44,28 +44,41 @@ class Proposal(NamedTuple):
     kernels: list[Kernel]
     in_fa4: list[Kernel]
     tests: Selection
+    # None where the tests were chosen without being tried.
+    trials: Trials | None
 
 
-def propose(project: Project, targets: Sequence[str], *, is_first: bool) -> Proposal:
+def propose(
+    project: Project, targets: Sequence[str], *, is_first: bool, trials: Trials | None = None
+) -> Proposal:
     """Settings that exist were chosen with their defaults, so then only probes are added."""
     kernels = project.code.kernels
-    paths = _python_files(project)
+    paths = python_files(project)
     copies = _fa4_copies(project, paths, kernels)
     entries = list(_general(project, copies)) if is_first else []
     entries += _targets(project, targets, kernels, is_first=is_first)
-    chosen = targets or project.settings.targets
+    set_here = next((entry.value for entry in entries if entry.key == "targets"), ())
+    chosen = [*set_here] or project.settings.targets
     in_fa4 = [each for each in kernels if each.path.startswith(tuple(f"{c}/" for c in copies))]
-    wanted = [
+    taken = {*BUILT_IN_PROBES, *(probe.name for probe in project.settings.probes)}
+    entries += _fa4_probes(project, copies, taken)
+    tests = Selection()
+    if trials is not None:
+        entries += _tried_probes(trials, chosen, taken)
+    elif not any(probe.pytest for probe in project.settings.probes):
+        wanted = _worth_a_guess([each for each in kernels if each not in in_fa4], chosen)
+        if wanted:
+            tests = choose_tests(project, paths, wanted, chosen, _unimportable(project, entries))
+            entries += _guessed_probe(tests, taken)
+    return Proposal(entries, kernels, in_fa4, tests, trials)
+
+
+def _worth_a_guess(kernels: Sequence[Kernel], targets: Sequence[str]) -> list[Kernel]:
+    return [
         kernel
         for kernel in kernels
-        if not (kernel in in_fa4 or is_test_file(kernel.path))
-        and any(suits(kernel.definition, target) for target in chosen)
+        if not is_test_file(kernel.path) and any(suits(kernel.definition, t) for t in targets)
     ]
-    tests = Selection()
-    if wanted and not any(probe.pytest for probe in project.settings.probes):
-        tests = choose_tests(project, paths, wanted, chosen, _unimportable(project, entries))
-    entries += _probes(project, copies, tests)
-    return Proposal(entries, kernels, in_fa4, tests)
 
 
 def _unimportable(project: Project, entries: Sequence[Entry]) -> set[str]:
@@ -74,18 +87,6 @@ def _unimportable(project: Project, entries: Sequence[Entry]) -> set[str]:
         project = project._replace(settings=project.settings._replace(policy="range"))
     missing = (use for _, stack in Survey(project).judgments.shipped for use in stack.missing)
     return {use.location.path for use in missing if use.location and use.at_import}
-
-
-def _python_files(project: Project) -> list[str]:
-    excluded = Globs(project.settings.exclude)
-    listed = list_files(project.root, lambda path: path.endswith(".py"))
-    files = ((path, project.root / path) for path in own_files(listed))
-    return [
-        path
-        for path, file in files
-        if path not in excluded and file.is_file() and not file.is_symlink()
-        if file.stat().st_size <= _LARGEST_SOURCE
-    ]
 
 
 def _fa4_copies(project: Project, paths: Sequence[str], kernels: Sequence[Kernel]) -> list[str]:
@@ -141,19 +142,42 @@ def _targets(
             yield Entry("targets", named, "The GPUs that this repository's kernels are named for.")
 
 
-def _probes(project: Project, copies: Sequence[str], tests: Selection) -> Iterator[Entry]:
-    probes = project.settings.probes
-    taken = {*BUILT_IN_PROBES, *(probe.name for probe in probes)}
+def _fa4_probes(project: Project, copies: Sequence[str], taken: set[str]) -> Iterator[Entry]:
     for folder in copies:
-        if all(probe.fa4 != folder for probe in probes):
+        if all(probe.fa4 != folder for probe in project.settings.probes):
             reason = "A copy of FlashAttention-4, which gets the same cases as the published one."
             yield Entry(_free_name("own-fa4", taken), {"fa4": folder}, reason)
+
+
+def _guessed_probe(tests: Selection, taken: set[str]) -> Iterator[Entry]:
     if tests.arguments:
-        table: dict[str, str | list[str]] = {"pytest": list(tests.arguments)}
-        if tests.python_path:
-            table["python-path"] = list(tests.python_path)
-        reason = "Tests whose imports lead to kernels. Remove any that `verify` cannot decide."
-        yield Entry(_free_name("tests", taken), table, reason)
+        table = _table({"pytest": tests.arguments, "python-path": tests.python_path})
+        yield Entry(_free_name("tests", taken), table, GUESSED)
+
+
+def _tried_probes(trials: Trials, targets: Sequence[str], taken: set[str]) -> Iterator[Entry]:
+    """One for each set of targets, so that no test is asked for where it has not passed."""
+    kept_for: dict[str, set[str]] = {}
+    for attempt in trials.kept:
+        kept_for.setdefault(attempt.test, set()).add(attempt.target)
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for test, own in sorted(kept_for.items()):
+        limit = () if own >= set(targets) else tuple(each for each in targets if each in own)
+        groups.setdefault(limit, []).append(test)
+    for limit, tests in sorted(groups.items()):
+        lists = {
+            "pytest": tests,
+            "targets": limit,
+            "python-path": trials.probe.python_path,
+            "requires": trials.probe.requires,
+            "requires-no-deps": trials.probe.requires_no_deps,
+        }
+        name = _free_name("-".join(["tests", *limit]), taken)
+        yield Entry(name, _table(lists) | {"repeats": trials.probe.repeats}, TRIED)
+
+
+def _table(lists: Mapping[str, Sequence[str]]) -> dict[str, str | int | list[str]]:
+    return {key: list(words) for key, words in lists.items() if words}
 
 
 def _free_name(wish: str, taken: set[str]) -> str:

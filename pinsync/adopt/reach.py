@@ -26,7 +26,14 @@ def is_test_file(path: str) -> bool:
 class Reach:
     """Works back from the kernels, so that only files which name something on a way are parsed."""
 
-    def __init__(self, root: Path, paths: Sequence[str], import_folders: Sequence[str]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        paths: Sequence[str],
+        import_folders: Sequence[str],
+        farthest: int = FARTHEST,
+    ) -> None:
+        self._farthest = farthest
         self._root = root
         self._paths = paths
         self._folders = import_folders
@@ -52,7 +59,8 @@ class Reach:
     def _mentioning(self, changed: Mapping[str, set[str]]) -> list[str]:
         """The files that name a changed module, and either one of its changed names or `*`."""
         # The last step is worth taking only to a test, or to a package that passes a name on.
-        near, far = self._words_for(changed, FARTHEST - 2), self._words_for(changed, FARTHEST - 1)
+        near = self._words_for(changed, self._farthest - 2)
+        far = self._words_for(changed, self._farthest - 1)
         paths = []
         for path in self._paths if far else ():
             by_stem = far if is_test_file(path) or path.endswith("__init__.py") else near
@@ -87,13 +95,13 @@ class Reach:
         changed = set()
         # A name that is only passed on is no further from the kernel.
         for name, distances in self._passed_on(path, file):
-            if _draw_nearer(own, name, distances, 0):
+            if self._draw_nearer(own, name, distances, 0):
                 changed.add(name)
         for name, references in file.references.items():
             for distances in (d for each in references for d in self._look_up(path, each)):
-                if _draw_nearer(own, name, distances, 1):
+                if self._draw_nearer(own, name, distances, 1):
                     changed.add(name)
-        changed |= _spread(own, file)
+        changed |= self._spread(own, file)
         self._names.update(own)
         return changed
 
@@ -125,28 +133,32 @@ class Reach:
         # pytest lets a test import the files beside it.
         return ["/".join(folders), *(() if reference.level else self._folders)]
 
+    def _spread(self, own: dict[str, Distances], file: Definitions) -> set[str]:
+        """Within one file, to whatever uses a name that leads to a kernel."""
+        users: dict[str, list[str]] = {}
+        for name, references in file.references.items():
+            for used in (parts[0] for level, parts in references if level is None):
+                users.setdefault(used, []).append(name)
+        changed, pending = set(), list(own)
+        while pending:
+            used = pending.pop()
+            nearer = [
+                name for name in users.get(used, ()) if self._draw_nearer(own, name, own[used], 0)
+            ]
+            changed.update(nearer)
+            pending += nearer
+        return changed
 
-def _spread(own: dict[str, Distances], file: Definitions) -> set[str]:
-    """Within one file, to whatever uses a name that leads to a kernel."""
-    users: dict[str, list[str]] = {}
-    for name, references in file.references.items():
-        for used in (parts[0] for level, parts in references if level is None):
-            users.setdefault(used, []).append(name)
-    changed, pending = set(), list(own)
-    while pending:
-        used = pending.pop()
-        nearer = [name for name in users.get(used, ()) if _draw_nearer(own, name, own[used], 0)]
-        changed.update(nearer)
-        pending += nearer
-    return changed
-
-
-def _draw_nearer(own: dict[str, Distances], name: str, distances: Distances, step: int) -> bool:
-    known = own.get(name, {})
-    nearer = {k: d + step for k, d in distances.items() if d + step < known.get(k, FARTHEST + 1)}
-    if nearer:
-        own[name] = known | nearer
-    return bool(nearer)
+    def _draw_nearer(
+        self, own: dict[str, Distances], name: str, distances: Distances, step: int
+    ) -> bool:
+        known = own.get(name, {})
+        nearer = {
+            k: d + step for k, d in distances.items() if d + step < known.get(k, self._farthest + 1)
+        }
+        if nearer:
+            own[name] = known | nearer
+        return bool(nearer)
 
 
 def _module(path: str) -> str:

@@ -10,7 +10,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Item
 
-from pinsync.adopt.proposal import Entry, Value
+from pinsync.adopt.proposal import GUESSED, TRIED, Entry, Value
 from pinsync.model.errors import InputError
 from pinsync.model.text import one_line
 from pinsync.repository.settings.load import OWN_FILE
@@ -19,6 +19,12 @@ _WIDTH = 80
 # From pinsync's first table in a pyproject.toml to the next table of somebody else.
 _OUR_TABLES = re.compile(
     r"(?ms)^[ \t]*\[\[?tool\.pinsync[].].*?(?=^[ \t]*\[\[?(?!\[?tool\.pinsync[].])\w|\Z)"
+)
+# From the comment to the table's last line: the next header, or the comments above it, end it.
+_OWN_PROBE = re.compile(
+    rf"(?m)(?:^\n)?^# (?:{re.escape(GUESSED)}|{re.escape(TRIED)})\n"
+    r"\[(?:tool\.pinsync\.)?probes\.(?P<name>[\w-]+)\]\n"
+    r"(?:(?!(?:[ \t]*(?:#.*)?\n)*+[ \t]*(?:\[|\Z)).*\n?)*"
 )
 
 
@@ -38,6 +44,27 @@ def with_entries(path: str, text: str, entries: Sequence[Entry]) -> str:
                 return new
     wanted = _edited("", place, entries)
     raise InputError(f"pinsync cannot add to settings in this form; add by hand:\n{wanted}", path)
+
+
+def without_own_probes(path: str, text: str) -> tuple[str, list[str]]:
+    """Without the probes of tests that `init` wrote and marked, and with their names."""
+    place = () if path == OWN_FILE else ("tool", "pinsync")
+    names = []
+    for match in reversed(list(_OWN_PROBE.finditer(text))):
+        shorter = text[: match.start()] + text[match.end() :]
+        with suppress(tomllib.TOMLDecodeError):
+            others = _probes(text, place)
+            if others.pop(match["name"], None) and _probes(shorter, place) == others:
+                text = shorter
+                names.append(match["name"])
+    return text, names
+
+
+def _probes(text: str, place: Sequence[str]) -> dict[str, Any]:
+    table = tomllib.loads(text)
+    for key in (*place, "probes"):
+        table = table.get(key, {})
+    return table
 
 
 def _edited(
@@ -67,7 +94,7 @@ def _table(document: Any, place: Sequence[str], entry: Entry) -> Any:
     return document
 
 
-def _item(value: Value, *, is_inline: bool) -> Item:
+def _item(value: Value | int, *, is_inline: bool) -> Item:
     if isinstance(value, dict):
         table = tomlkit.inline_table() if is_inline else tomlkit.table()
         table.update({key: _item(each, is_inline=is_inline) for key, each in value.items()})

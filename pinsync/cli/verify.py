@@ -5,9 +5,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from pinsync.adopt.named_tests import PROBE_NAME, with_only_tests
 from pinsync.cli import options
 from pinsync.cli.options import load_project
 from pinsync.cli.proving import open_prover
+from pinsync.model.errors import InputError
 from pinsync.model.pins import Pins
 from pinsync.report.results import render
 from pinsync.repository.discovery import root_install
@@ -19,6 +21,15 @@ from pinsync.verify.results import Result, Verification
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_path(parser)
     options.add_format(parser, "full", "json", "markdown")
+    parser.add_argument(
+        "--test",
+        dest="tests",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NODE",
+        help="rehearse only these tests, such as tests/test_gemm.py::test_fp8, and record nothing",
+    )
     options.add_pairs(parser)
     options.add_selection(parser)
     options.add_sources(parser)
@@ -27,9 +38,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     project = load_project(arguments, need_manifests=not arguments.pairs, everything=True)
-    verification = verify_project(arguments, project, arguments.pairs)
+    if arguments.tests:
+        verification = _verify_tests(arguments, project)
+    else:
+        verification = verify_project(arguments, project, arguments.pairs)
     sys.stdout.write(render(verification, arguments.format))
     return verification.exit_code
+
+
+def _verify_tests(arguments: Namespace, project: Project) -> Verification:
+    if arguments.probes:
+        raise InputError("--test and --probe each choose the cases; give one of them")
+    project = with_only_tests(project, arguments.tests)
+    arguments.probes = [PROBE_NAME]
+    choose = partial(candidates_for, arguments.pairs)
+    with open_prover(arguments, project, rehearse=choose) as prover:
+        return prover.run(prover.tasks(choose(prover.resolver)), record=False)
 
 
 def verify_project(

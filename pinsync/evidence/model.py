@@ -70,6 +70,10 @@ class CaseResult(NamedTuple):
     # "PATH:LINE" of each place where a made-up value steered the code.
     guessed: tuple[str, ...] = ()
 
+    def is_own(self, definition: str) -> bool:
+        """Whether it is the repository's kernel. A wheel's copy has the same path and name."""
+        return definition.rpartition(":")[0] in self.inputs
+
 
 class Conditions(NamedTuple):
     """Everything that a verdict depends on."""

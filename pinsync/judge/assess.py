@@ -6,11 +6,12 @@ from typing import NamedTuple, Self
 
 from pinsync.evidence.lookup import Evidence
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
+from pinsync.judge.kernels import KernelVerdicts, kernel_verdicts
 from pinsync.judge.names import Change, MissingName, NameJudge
 from pinsync.judge.records import Failure, Proof, RecordMatcher
 from pinsync.knowledge.shipped import Knowledge, KnownBad
 from pinsync.model.stack import Stack
-from pinsync.model.verdicts import PASSES, Standing, overall
+from pinsync.model.verdicts import Standing
 from pinsync.repository.project import Project
 
 
@@ -106,19 +107,13 @@ class Assessment:
         return not (self.blocking or self.failures or self.blocking_names)
 
     @cached_property
-    def definitions(self) -> dict[tuple[str, str], Standing]:
-        """By "PATH:QUALNAME" and target, the verdict of the cases that built that kernel.
+    def definitions(self) -> KernelVerdicts:
+        """Of the repository's own kernels. A case counts even where its suite has gaps."""
+        return kernel_verdicts(self._applicable_records(), own=True)
 
-        A case counts even where its suite has gaps.
-        """
-        found: dict[tuple[str, str], Standing] = {}
-        for record in self._applicable_records():
-            for case in record.cases.values():
-                verdict = _verdict_on_its_kernels(case)
-                for definition in case.definitions if verdict != "unknown" else ():
-                    key = definition, record.conditions.target
-                    found[key] = overall([found.get(key, verdict), verdict], verdict)
-        return found
+    @cached_property
+    def wheel_definitions(self) -> KernelVerdicts:
+        return kernel_verdicts(self._applicable_records(), own=False)
 
     def _applicable_records(self) -> Iterator[Record]:
         """Those whose conditions hold for the stack, without their stale cases."""
@@ -175,10 +170,3 @@ class Assessment:
         evidence = self._judge.evidence
         for record in evidence.about(self.stack):
             yield record, evidence.is_own(record)
-
-
-def _verdict_on_its_kernels(case: CaseResult) -> Standing:
-    """A compile that failed says nothing about the kernels that were built before it."""
-    if case.verdict in PASSES:
-        return "ran" if case.verdict == "ran" else "compiled"
-    return "failed" if case.stage in ("launch", "numerics") else "unknown"

@@ -11,12 +11,14 @@ from pinsync.model.findings import Finding
 from pinsync.model.text import counted, masked, one_line, printable
 from pinsync.report.coverage import coverage
 from pinsync.report.terminal import tally
+from pinsync.report.trials import trial_fields, trial_notes
 from pinsync.rules.survey import Survey
 
 
 def plan_text(plan: Plan) -> str:
     if not plan.changes:
-        return "Nothing to change.\n"
+        notes = trial_notes(plan.proposal.trials) if plan.proposal.trials else ()
+        return "".join(f"{one_line(note)}\n" for note in (*notes, "Nothing to change."))
     diff = printable(masked(unified_diff(plan.changes)).replace("\r\n", "\n").expandtabs())
     return diff + "\n" + "".join(f"{one_line(note)}\n" for note in _notes(plan))
 
@@ -31,6 +33,7 @@ def plan_fields(plan: Plan) -> dict[str, Any]:
         "probes": {key: value for key, value in entries.items() if isinstance(value, dict)},
         "source": plan.source and plan.source._asdict(),
         "notes": list(_notes(plan)) if plan.changes else [],
+        **({"trials": trial_fields(proposal.trials)} if proposal.trials else {}),
     }
 
 
@@ -62,15 +65,17 @@ def _notes(plan: Plan) -> Iterator[str]:
 
 
 def _on_kernels(plan: Plan) -> Iterator[str]:
-    _, kernels, in_fa4, tests = plan.proposal
+    _, kernels, in_fa4, tests, trials = plan.proposal
     if not kernels:
         yield "Found no kernel here, so the built-in probes are all that is needed."
         return
     copies = f", {len(in_fa4)} of them in FlashAttention-4" if in_fa4 else ""
     yield f"Found {counted(len(kernels), 'kernel')}{copies}."
+    if trials:
+        yield from trial_notes(trials)
+        return
     if tests.arguments:
         yield f"  By their imports, the chosen tests lead to {len(tests.kernels)}."
-        yield "  Remove tests that `verify` skips or cannot decide, or they will block each bump."
     if more := len(tests.within_reach - tests.kernels):
         yield f"  Other tests lead to {more} more, and are left out to save time."
-    yield "  After `pinsync verify`, `pinsync kernels` lists those that were really compiled."
+    yield "  `pinsync init --try-tests` rehearses the tests, and keeps those that build kernels."

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pinsync.judge.assess import Assessment
+from pinsync.judge.kernels import KernelVerdicts
 from pinsync.model.findings import Finding, Location, Severity
 from pinsync.model.pair import DSL
 from pinsync.model.text import counted
@@ -49,8 +50,11 @@ def inventory(survey: Survey, kernels: Iterable[Kernel], package: str | None = N
     """Where the root can give several stacks, the one that is least proven counts."""
     stacks = root_stacks(survey)
 
+    def said(stack: Assessment) -> KernelVerdicts:
+        return stack.wheel_definitions if package else stack.definitions
+
     def verdict(kernel: Kernel, target: str) -> Standing:
-        verdicts = (each.definitions.get((kernel.definition, target), "unknown") for each in stacks)
+        verdicts = (said(each).get((kernel.definition, target), "unknown") for each in stacks)
         return worst(verdicts, "unknown")
 
     targets = survey.judge.targets

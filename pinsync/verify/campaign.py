@@ -52,6 +52,18 @@ class Campaign:
                         show(result, *self._counts())
         return tuple(self._reports.values())
 
+    def follow(self, take: Callable[[Result, CaseResult], bool]) -> tuple[TaskReport, ...]:
+        """Runs every case afresh, for as long as `take` answers each result with True.
+
+        It also gets the outcome as evidence would have it.
+        """
+        with closing(self._executor.run(self._unsettled())) as events:
+            for event in events:
+                result = self._take(event)
+                if result and not take(result, self._reports[event.key].outcomes[result.name]):
+                    break
+        return tuple(self._reports.values())
+
     def _recall(self, report: TaskReport) -> None:
         task, memory = report.task, self._memory(report)
         # Nothing vouches that an existing environment is as it was.

@@ -22,6 +22,7 @@ SECTIONS = {
     "files": "which files of large repositories hold no pin",
     "metadata": "wheel metadata",
     "results": "earlier results and logs",
+    "trials": "the tests that `init --try-tests` has tried",
     "cubins": "machine code, by its digest",
     "probes": "copies of the probes",
     "names": "the names of releases that pinsync does not know",

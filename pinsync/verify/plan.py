@@ -45,14 +45,14 @@ class Planner:
     executor: Executor
 
     def suites(self) -> list[ProjectProbe | None]:
-        """Those that the globs could reach. None stands for the built-in suite."""
+        """Those that the globs could reach. None is the built-in suite, which comes last."""
         names = [*BUILT_IN_PROBES, *(probe.name for probe in self.settings.probes)]
         for glob in self.globs:
             if not any(could_match(name, [glob]) for name in names):
                 raise InputError(f"--probe {glob} matches no probe; there are {', '.join(names)}")
         built_in = any(could_match(name, self.globs) for name in BUILT_IN_PROBES)
         own = [probe for probe in self.settings.probes if could_match(probe.name, self.globs)]
-        return [*([None] if built_in else []), *filter(self._targets, own)]
+        return [*filter(self._targets, own), *([None] if built_in else [])]
 
     def tasks(self, subject: Subject, probe: ProjectProbe | None) -> Iterator[Task]:
         source = digest_definition(self.root, probe) if probe else self.source.digest

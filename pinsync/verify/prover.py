@@ -7,6 +7,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from pinsync.evidence.model import CaseResult
 from pinsync.model.pins import Pins
 from pinsync.model.platform import Interpreter
 from pinsync.model.probes import ProjectProbe
@@ -22,7 +23,7 @@ from pinsync.verify.names import learn_names
 from pinsync.verify.plan import Planner, Subject
 from pinsync.verify.recorded_calls import reference_for, with_recorded_wheels
 from pinsync.verify.regressions import regressions
-from pinsync.verify.results import Result, Verification
+from pinsync.verify.results import Result, TaskReport, Verification
 
 
 class Prover:
@@ -78,6 +79,15 @@ class Prover:
         """Runs tasks as they are. Without `record`, the evidence is left alone."""
         options = self._options if record else replace(self._options, evidence=None)
         return Verification(Campaign(tasks, self.executor, options).run())
+
+    def explore(self, task: Task, take: Callable[[Result, CaseResult], bool]) -> TaskReport:
+        """Runs a task until `take` has had enough, and records no evidence."""
+        options = replace(self._options, evidence=None)
+        return Campaign([task], self.executor, options).follow(take)[0]
+
+    def tasks_of(self, candidate: Candidate, probe: ProjectProbe) -> list[Task]:
+        """For a probe that no setting names."""
+        return list(self._planner.tasks(self._subject(candidate, probe), probe))
 
     def tasks(self, candidates: Sequence[Candidate], control: Pins | None = None) -> list[Task]:
         """Downloads whatever wheels they need."""

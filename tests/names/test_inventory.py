@@ -1,9 +1,10 @@
+import hashlib
 import types
 
 import pytest
 
 from pinsync.evidence.format import dump
-from pinsync.evidence.model import CaseResult, Conditions, Record
+from pinsync.evidence.model import Build, CaseResult, Conditions, Record
 from pinsync.evidence.sources import digest_definition
 from pinsync.model.pins import Pins
 from pinsync.repository.code.sketch import sketch
@@ -69,6 +70,8 @@ def proven(tree):
         source = digest_definition(root, open_project(root).settings.probes[0])
         packages = tuple(sorted(Pins.parse("4.6.2,0.6.4").packages.items()))
         conditions = Conditions(packages, "cu13", "mine", "sm_100", "3.11", "2", source)
+        read = {"k.py": hashlib.sha256(KERNELS.encode()).hexdigest()[:12]}
+        cases = {name: case._replace(inputs=case.inputs or read) for name, case in cases.items()}
         record = Record(conditions, cases, frozenset(["mine/skipped"]))
         return tree({"constraints/evidence.json": dump([record])})
 
@@ -106,7 +109,7 @@ def test_lists_each_kernel_with_its_proof(cli, proven):
     [
         (CaseResult("ran"), "ran"),
         (CaseResult("failed", "numerics", "wrong"), "failed"),
-        (CaseResult("failed", "compile", "another kernel"), "unknown"),
+        (CaseResult("failed", "compile", "rejected"), "failed"),
         (CaseResult("unsupported"), "unknown"),
         (CaseResult("compiled", inputs={"k.py": "edited-since"}), "unknown"),
     ],
@@ -114,6 +117,21 @@ def test_lists_each_kernel_with_its_proof(cli, proven):
 def test_what_a_case_says_of_a_kernel(cli, proven, result, verdict):
     root = proven({"mine/a": result._replace(definitions=("k.py:Gemm.kernel",))})
     assert verdicts(cli("kernels", root, "--format", "json")) == ["unknown", verdict]
+
+
+def test_a_failing_case_outweighs_a_pass_unless_another_kernel_failed(cli, proven):
+    both = ("k.py:first", "k.py:Gemm.kernel")
+    failure = CaseResult("failed", "compile", "rejected", definitions=both)
+    passes = {"mine/a": CaseResult("compiled", definitions=both)}
+    for builds, first in (((), "failed"), ((Build("k.py:first"),), "compiled")):
+        root = proven(passes | {"mine/b": failure._replace(builds=builds)})
+        assert verdicts(cli("kernels", root, "--format", "json")) == [first, "failed"]
+
+
+def test_a_wheels_copy_proves_nothing_of_the_tree(cli, proven):
+    empty = hashlib.sha256(b"").hexdigest()[:12]
+    root = proven({"mine/a": FIRST["mine/a"]._replace(inputs={"probe.py": empty})})
+    assert verdicts(cli("kernels", root, "--format", "json")) == ["unknown", "unknown"]
 
 
 def test_proof_is_of_one_stack(cli, proven):

@@ -1,0 +1,1 @@
+"""`pinsync init --try-tests`: choosing tests by rehearsing them."""
