@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from pinsync.index.cutoffs import parse_cutoff
 from pinsync.index.layer import Index, Layer, urls
 from pinsync.index.pip_settings import pip_layers
 from pinsync.index.places import DEFAULT_INDEX, Assigned, Connection, Kind, Source, Sources
 from pinsync.index.urls import as_url, local_path, shown, without_credentials
 from pinsync.index.uv_settings import uv_files, uv_variables
+from pinsync.model.cutoffs import parse_cutoff
 from pinsync.model.errors import InputError
 from pinsync.model.settings import SourceOptions
 from pinsync.repository.manifests.indexes import NamedIndex

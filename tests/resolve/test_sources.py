@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pinsync.index.client import default_index
-from pinsync.index.cutoffs import parse_cutoff
 from pinsync.index.places import DEFAULT_INDEX
+from pinsync.model.cutoffs import parse_cutoff
 from pinsync.model.errors import InputError, ResolutionError
 from pinsync.model.pair import DSL, QUACK
 from pinsync.model.pins import Pins

@@ -26,7 +26,7 @@ CU12_WARNING = "warning known-bad flash_attn/cute/pyproject.toml:31"
 WARNINGS = {
     # The FA4 that it gets cannot build one kernel for sm_120.
     "sglang-after": ["warning known-bad python/pyproject.toml:35"],
-    "nemo-rl": ["warning known-bad docker/dynamo/uv.lock:2017"],
+    "nemo-rl": ["warning known-bad uv.lock:4866"],
     # With no CUDA extra it gets cu12, on which one GEMM does not build for sm_120.
     "flash-attention": [CU12_WARNING],
     "liger-kernel": ["warning unreadable pyproject.toml:12"],

@@ -87,6 +87,11 @@ class Draft:
         self.includes: list[Include] = []
         self.indexes: list[NamedIndex] = []
         self.unread: list[Unread] = []
+        self.listed: dict[str, list[str]] = {}
+
+    def note_listed(self, section: str, requirements: Iterable[str]) -> None:
+        """Even one that is not followed may change what gets installed, so its text is kept."""
+        self.listed.setdefault(section, []).extend(requirements)
 
     def wants(self, name: str) -> bool:
         return self.everything or name in self.kept
@@ -107,6 +112,8 @@ class Draft:
     ) -> None:
         """Take in the requirement that is written at `start` and means `value` once unescaped."""
         name = name_of(value)
+        if role != "mention":
+            self.note_listed(section, [value])
         if not self.wants(name):
             return
         head = _HEAD.match(self.text.content, start)
@@ -173,6 +180,7 @@ class Draft:
             tuple(self.includes),
             tuple(self.indexes),
             tuple(dict.fromkeys(self.unread)),
+            listed=self.listed,
         )
 
     def _reject(self, name: str, value: str, location: Location, reason: str) -> None:

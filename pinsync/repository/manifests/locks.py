@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -115,22 +116,43 @@ def _declaration(name: str, package: Node, location: Location) -> Declaration:
 
 
 def _with_forks(locked: list[tuple[Declaration, Node]]) -> list[Declaration]:
-    """uv can lock several DSLs, and says which each QuACK meets. Each such pair gets a section."""
-    dsls = [each for each, _ in locked if each.name == DSL]
+    """uv can lock several DSLs, and says what each QuACK meets. Each such fork gets a section."""
+    declarations = [each for each, _ in locked]
+    dsls = [each for each in declarations if each.name == DSL]
     forks = []
     for quack, package in locked:
-        edges = package["dependencies"]
-        if quack.name == QUACK and isinstance(edges.value, list):
-            met = [e["version"].string for e in edges.elements() if e["name"].string == DSL]
-            forks += [(dsl, quack) for dsl in dsls if str(dsl.exact) in met or "" in met]
+        if quack.name == QUACK:
+            met = _dependencies(package, declarations)
+            others = [each for each in met if each.name != DSL]
+            forks += [[each, quack, *others] for each in met if each.name == DSL]
     if len(forks) < 2 and len(dsls) < 2:
-        return [each for each, _ in locked]
-    paired = {each for fork in forks for each in fork}
-    forked = [d._replace(section=f"fork:{n}") for n, fork in enumerate(forks) for d in fork]
-    return forked + [
-        each._replace(section=f"fork:{each}") if each.name == DSL else each
-        for each, _ in locked
-        if each not in paired
+        return declarations
+    forks += [[dsl] for dsl in dsls if not any(dsl in fork for fork in forks)]
+    for fork in forks:
+        # The DSL's own wheels have its version, and they are what decides the flavour.
+        wheels = (each for each in declarations if each.name.startswith(f"{DSL}-"))
+        fork.extend([each for each in wheels if each.exact == fork[0].exact])
+    counts = Counter(each.name for each in declarations)
+    forked = [
+        each._replace(section=f"fork:{number}")
+        for number, fork in enumerate(forks)
+        for each in fork
+        if counts[each.name] > 1 or each.name.startswith((DSL, QUACK))
+    ]
+    places = {(each.name, each.exact) for each in forked}
+    return forked + [each for each in declarations if (each.name, each.exact) not in places]
+
+
+def _dependencies(package: Node, declarations: list[Declaration]) -> list[Declaration]:
+    """A dependency states its version only where the lock holds several."""
+    edges = package["dependencies"]
+    if not isinstance(edges.value, list):
+        return []
+    needed = {(edge["name"].string, edge["version"].string) for edge in edges.elements()}
+    return [
+        each
+        for each in declarations
+        if (each.name, "") in needed or (each.name, str(each.specifier).lstrip("=")) in needed
     ]
 
 

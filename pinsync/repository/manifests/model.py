@@ -1,7 +1,9 @@
 """What the readers find: declarations, with exact positions."""
 
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal, NamedTuple, TypeAlias
 
 from packaging.markers import Marker
@@ -52,6 +54,23 @@ class Slot(NamedTuple):
         return f"=={self.spacing}{version}" if self.style == "specifier" else str(version)
 
 
+class Step(NamedTuple):
+    """One install command of a script."""
+
+    # A later command has a higher one.
+    position: int
+    # The package's name in the command, wherever its version is written.
+    location: Location
+    # The repository's manifests that earlier commands, or this one, have installed by then.
+    after_manifests: tuple[str, ...] = ()
+    with_manifests: tuple[str, ...] = ()
+    # Dependencies that are installed and fit stay, unless the command upgrades all or these.
+    upgrades_dependencies: bool = False
+    upgraded_packages: frozenset[str] = frozenset()
+    # An option whose effect is not known. What such a command installs is not judged.
+    unknown_option: str = ""
+
+
 class Declaration(NamedTuple):
     """One requirement on a package, where it is written."""
 
@@ -75,6 +94,8 @@ class Declaration(NamedTuple):
     limits: tuple[tuple[str, Role], ...] = ()
     # For an override that holds only in one package's metadata: that package, and its releases.
     scope: tuple[str, SpecifierSet] | None = None
+    # For a script's declaration: the command that installs it.
+    step: Step | None = None
 
     @property
     def exact(self) -> Version | None:
@@ -185,6 +206,10 @@ class Manifest(NamedTuple):
     # For a lock: the paths that it may have been made from, and how to make it again.
     inputs: tuple[str, ...] = ()
     regenerate: str = ""
+    # By section, the text of every requirement, also of those that are not among `declarations`.
+    listed: Mapping[str, Sequence[str]] = MappingProxyType({})
+    # uv's `exclude-newer`, by package; "" stands for all packages.
+    cutoffs: tuple[tuple[str, str], ...] = ()
 
     @property
     def sections(self) -> list[str]:

@@ -23,7 +23,10 @@ def read_poetry(draft: Draft, poetry: Node) -> None:
     for section, table in tables:
         for key, alternatives in table.items():
             name = canonicalize_name(key)
-            if name != "python" and draft.wants(name):
+            if name == "python":
+                continue
+            draft.note_listed(section, [name])
+            if draft.wants(name):
                 for entry in alternatives.one_or_more():
                     _declare(draft, name, entry, _sections(poetry, name, entry, section))
 

@@ -40,6 +40,8 @@ def read_pyproject(draft: Draft) -> Manifest:
         return not (package == name or package in sources or draft.wants(package))
 
     for entries, role, section in _lists(top, uv):
+        if isinstance(entries.value, list):
+            draft.note_listed(section, [each for each in entries.value if isinstance(each, str)])
         if entries and (draft.may_declare or sources or not _is_plain(entries)):
             for entry in entries.elements(unless=is_idle):
                 _read_entry(draft, entry, role, section, name, sources)
@@ -67,6 +69,7 @@ def read_pyproject(draft: Draft) -> Manifest:
             if isinstance(entry.value, str)
         ),
         amendments=tuple(_amendments(uv)),
+        cutoffs=tuple(_cutoffs(uv)),
         conflicts=tuple(
             frozenset(_choice(entry, name) for entry in conflict.elements())
             for conflict in uv["conflicts"].elements()
@@ -160,6 +163,14 @@ def _amendments(uv: Node) -> Iterator[Amendment]:
         if isinstance(entry.value, dict):
             names = frozenset(map(name_of, entry["dependencies"].strings))
             yield Amendment(*_scope(entry["package"]), without=names)
+
+
+def _cutoffs(uv: Node) -> Iterator[tuple[str, str]]:
+    for table in (uv["pip"], uv):
+        for package, cutoff in table["exclude-newer-package"].items():
+            yield canonicalize_name(package), str(cutoff.value)
+        if table["exclude-newer"]:
+            yield "", str(table["exclude-newer"].value)
 
 
 def _unfollowed(draft: Draft, uv: Node) -> Iterator[Unread]:

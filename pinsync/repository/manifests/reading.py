@@ -9,6 +9,7 @@ import stringzilla
 
 from pinsync.model.errors import InputError
 from pinsync.model.findings import Location
+from pinsync.model.members import frameworks
 from pinsync.repository.manifests import net
 from pinsync.repository.manifests.comments import DIRECTIVE, read_ignores, read_mentions
 from pinsync.repository.manifests.draft import Draft
@@ -35,6 +36,7 @@ _READERS = {
     "inline": ("inline", "read_inline"),
 }
 _INLINE = "# /// script"
+_INSTALLS_BY_NAME = rb"""pip3? install(?:\\\r?\n|[^\n]){0,300}?[ "'](?:%b)(?![\w./-])"""
 _HANDS_OVER_A_FILE = rb"-(?<=\s-)(?:[rc]|-requirement|-constraint|-override)|_CONSTRAINT"
 
 
@@ -148,7 +150,9 @@ class Reader:
         if kind == "script":
             has_address = (b".whl" in data or b"git+" in data) and self._followed.may_be_in(data)
             installs = any(word in data for word in (b"install", b"uv add", b"--with "))
-            return installs and (has_address or self._followed.may_be_pinned_in(data))
+            return installs and (
+                has_address or self._followed.may_be_pinned_in(data) or _adds_a_framework(data)
+            )
         return kind != "doc" and self._followed.may_be_in(data)
 
     def _draft(self, text: Text, matters: bool = True) -> Draft:
@@ -206,6 +210,11 @@ def _by(reader: str, draft: Draft) -> Manifest:
 
 def _installs_files(data: bytes) -> bool:
     return b"pip" in data.lower() and re.search(_HANDS_OVER_A_FILE, data) is not None
+
+
+def _adds_a_framework(data: bytes) -> bool:
+    names = "|".join(frameworks()).encode()
+    return re.search(_INSTALLS_BY_NAME % names, data) is not None
 
 
 def _refuse_zeros(text: Text) -> None:

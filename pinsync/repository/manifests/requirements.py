@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from pinsync.model.findings import Location
+from pinsync.model.text import masked
 from pinsync.repository.manifests.draft import Draft, sections_for
 from pinsync.repository.manifests.indexes import NamedIndex
 from pinsync.repository.manifests.model import MAIN, Declaration, Manifest, Role
@@ -44,6 +45,8 @@ def read_line(draft: Draft, start: int, line: str, role: Role = "requirement") -
     elif draft.may_declare:
         # Another version would not match the hashes.
         draft.declare(start, _TRAILING_OPTIONS.sub("", line), role, editable="--hash" not in line)
+    else:
+        draft.note_listed(MAIN, [line])
 
 
 def _logical_lines(text: Text) -> Iterator[tuple[int, str]]:
@@ -70,6 +73,14 @@ def _read_direct(draft: Draft, target: str, location: Location) -> None:
     elif local := re.fullmatch(r"([\w./-]+)(?:\[(.*)\])?", target):
         takes = sections_for((local[2] or "").split(","))
         draft.include(f"{local[1]}/pyproject.toml", location, MAIN, takes, "project")
+    else:
+        draft.note_listed(MAIN, [_last_name_in(target)])
+
+
+def _last_name_in(url: str) -> str:
+    """Such as the repository's name, which is mostly that of its package."""
+    path = re.split(r"[?#\s]", masked(url))[0].rstrip("/")
+    return path.rpartition("/")[2].partition("@")[0].removesuffix(".git")
 
 
 def package_at(draft: Draft, target: str) -> str | None:

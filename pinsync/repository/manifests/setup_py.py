@@ -121,6 +121,8 @@ def _read_string(
     draft: Draft, node: ast.Constant, value: str, parent: ast.AST, section: str | None
 ) -> None:
     name = name_of(value)
+    if section is not None:
+        draft.note_listed(section, [value])
     if name not in draft.kept and not (draft.everything and section is not None):
         return
     start = _offset(draft.text, node)

@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
+from pinsync.repository.manifests.scripts.options import Options
 from pinsync.repository.manifests.text import Text
 
 _INSTALLS = re.compile(
@@ -16,7 +17,7 @@ _ONLY_READS = re.compile(
 )
 _PROSE = re.compile(r"\b(?:echo|printf|print)\b|^[\s-]*(?:name|description|label|title):")
 _WRITES = re.compile(r"""["'\s]>>?\s*["']?[\w$./]|\|\s*(?:tee|xargs|sh|bash)\b""")
-_UPGRADES = re.compile(r"\s(?:-[a-z]*U[a-z]*|--upgrade|--(?:force-)?reinstall)\s")
+_END = re.compile(r"&&|;\s|(?<![\\\r])[\r\n]|(?<!\\)\r")
 _LONGEST = 2000
 _SEPARATOR = re.compile(
     r"""(?P<script>(?:sh[ ]-\w*c|^\s*-|(?:run|command):)[ ]+["'])  # opens a quoted script
@@ -31,6 +32,8 @@ class Command(NamedTuple):
 
     before: str
     after: str
+    # The offset of its end, which is the same from every place in it.
+    position: int
 
     @property
     def installs(self) -> bool:
@@ -51,8 +54,13 @@ class Command(NamedTuple):
         return "--no-deps" in self.before or "--no-deps" in self.after
 
     @property
-    def upgrades(self) -> bool:
-        return _UPGRADES.search(f"{self.before} {self.after} ") is not None
+    def options(self) -> Options:
+        install = _INSTALLS.search(self.before)
+        # After `uv run`, options may as well be those of the program that it runs.
+        if install is None or install[0].startswith(("uv run", "uvx")):
+            return Options("", is_uv=False)
+        is_uv = re.search(r"(?i)(?<![a-z])uv(?![a-z])", self.before[: install.end()]) is not None
+        return Options(self.before[install.end() :] + self.after, is_uv=is_uv)
 
     @property
     def is_at_argument(self) -> bool:
@@ -73,5 +81,6 @@ def command_at(text: Text, offset: int) -> Command:
         position = token.end()
         if token["end"] or token["script"]:
             start = position
-    after = re.sub(r"\\\r?\n", " ", text.content[offset : offset + _LONGEST])
-    return Command(before[start:], re.split(r"&&|;\s|[\r\n]", after, maxsplit=1)[0])
+    rest = text.content[offset : offset + _LONGEST]
+    after = _END.split(rest, maxsplit=1)[0]
+    return Command(before[start:], re.sub(r"\\\r?\n", " ", after), offset + len(after))

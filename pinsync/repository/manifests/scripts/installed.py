@@ -1,7 +1,10 @@
-"""The files that a script hands to an installer with -r, -c or --override."""
+"""The repository's files that a script hands to an installer."""
 
+import posixpath
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from operator import itemgetter
 
 from pinsync.repository.manifests.files import Files
 from pinsync.repository.manifests.kinds import kind_of
@@ -12,6 +15,18 @@ from pinsync.repository.manifests.text import Text
 _OPTION = re.compile(
     r"""(?:\s(?P<flag>-[rc]|--(?:requirement|constraint|override)s?)(?:[\s=\\]+|(?<=-[rc]))"""
     r"""|_CONSTRAINT[=: ]+)(?P<file>(?:\$\([^)]*\)|\$\{\{.*?\}\}|[^\s;&|)])+)"""
+)
+_PROJECT = re.compile(
+    r"""(?P<sync>\buv sync\b|\bpoetry install\b)"""
+    r"""|(?:\s(?:-e|--editable)[ =]+["']?|\s["']?(?=\.))"""
+    r"""(?P<folder>[\w./${}-]+)(?=[\s"'\[;]|$)"""
+)
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_ENTERS_A_CLONE = re.compile(r"(?s)\bgit clone\s.*\b(?:cd|pushd|WORKDIR)\s")
+_CLONE_REACH = 500
+_FRESH_START = re.compile(
+    r"(?m)^(?i:FROM)(?:\s+--\S+)*\s+(?P<image>\S+)(?:[ \t]+(?i:AS)\s+(?P<stage>\S+))?"
+    r"|^[ ]*runs-on:|(?:\buv|-m) venv\b|\bvirtualenv\s|\bconda create\b"
 )
 
 
@@ -36,3 +51,57 @@ def limiting_files(command: Command, text: Text, files: Files) -> Iterator[tuple
 def _role(option: re.Match[str]) -> Role:
     flag = option["flag"] or ""
     return "requirement" if "-r" in flag else "override" if "-o" in flag else "constraint"
+
+
+class ProjectInstalls:
+    """The commands of a script that install the repository's own manifests."""
+
+    def __init__(self, text: Text, files: Files) -> None:
+        self._text = text
+        # The position of each command, with the manifest that it installs.
+        self._steps = sorted(_own_manifests(text, files))
+        self._fresh_starts = list(_fresh_starts(text))
+
+    def until(self, position: int) -> tuple[tuple[int, str], ...]:
+        """Those that have filled the environment in which the command at a position runs."""
+        earlier = bisect_right(self._fresh_starts, position)
+        start = self._fresh_starts[earlier - 1] if earlier else 0
+        first, last = (bisect_right(self._steps, at, key=itemgetter(0)) for at in (start, position))
+        # A manifest's latest install is the one that counts.
+        latest = {path: at for at, path in self._steps[first:last]}
+        return tuple((at, path) for path, at in latest.items())
+
+
+def _own_manifests(text: Text, files: Files) -> Iterator[tuple[int, str]]:
+    for option in _OPTION.finditer(text.content):
+        if _role(option) == "requirement" and not text.is_comment(option.start("file")):
+            command = command_at(text, option.start())
+            if command.installs and (path := files.locate(option["file"], text)):
+                yield command.position, path
+    for match in _PROJECT.finditer(text.content):
+        command = command_at(text, match.start())
+        is_install = match["sync"] or (command.installs and not command.skips_dependencies)
+        if is_install and not (text.is_comment(match.end() - 1) or command.is_prose):
+            for path in _project_files(match["folder"] or ".", match.start(), text, files):
+                yield command.position, path
+
+
+def _project_files(folder: str, offset: int, text: Text, files: Files) -> Iterator[str]:
+    if _ENTERS_A_CLONE.search(text.content, max(offset - _CLONE_REACH, 0), offset):
+        return
+    for name in _PROJECT_FILES:
+        written = posixpath.normpath(f"{folder}/{name}")
+        path = files.locate(written, text)
+        # The folder must be the repository's too, since every project has files of these names.
+        if path and f"/{path}".endswith(f"/{written.lstrip('./')}"):
+            yield path
+
+
+def _fresh_starts(text: Text) -> Iterator[int]:
+    """Where a new stage, job or virtual environment begins. A stage built on another is none."""
+    stages = set()
+    for match in _FRESH_START.finditer(text.content):
+        if (match["image"] or "").lower() not in stages and not text.is_comment(match.end() - 1):
+            yield match.start()
+        if match["stage"]:
+            stages.add(match["stage"].lower())

@@ -1,6 +1,7 @@
 """Copies of pins in Dockerfiles, shell scripts and workflow YAML."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,13 +9,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pinsync.model.members import frameworks
 from pinsync.repository.manifests.draft import Draft
 from pinsync.repository.manifests.kinds import is_data
-from pinsync.repository.manifests.model import Declaration, Manifest, Slot
+from pinsync.repository.manifests.model import Declaration, Manifest, Slot, Step
 from pinsync.repository.manifests.package_names import Occurrence
 from pinsync.repository.manifests.requirements import package_at
 from pinsync.repository.manifests.scripts.commands import Command, command_at
-from pinsync.repository.manifests.scripts.installed import limiting_files
+from pinsync.repository.manifests.scripts.installed import ProjectInstalls, limiting_files
 
 if TYPE_CHECKING:
     from pinsync.repository.manifests.scripts.variables import Value, Variables
@@ -28,6 +30,8 @@ _AFTER_NAME = re.compile(
     re.VERBOSE,
 )
 _ADDRESS = re.compile(r"""git\+[^\s"']+|https?://[^\s"']+\.whl""")
+_READS_A_FILE = re.compile(r"(?:\bcat\s+|<\s*)(?P<file>[^\s|;&)`]+)")
+_ONLY_A_VERSION = re.compile(r"\s*+(?:#.*+\s*+)*+(?P<version>\d[\w.]*)\s*+(?:#.*+\s*+)*+")
 _NAMES_MANIFEST = re.compile(
     r"pyproject\.toml|requirements|pins?/\S+\.txt|importlib\.metadata|pip show"
 )
@@ -51,21 +55,52 @@ class _Script:
             if after and not is_part_of_word and not self._text.is_comment(word.start):
                 known, command = len(declarations), command_at(self._text, word.start)
                 self._read_use(word, after, command)
-                declarations[known:] = [self._as_run(d, command) for d in declarations[known:]]
+                found = declarations[known:]
+                declarations[known:] = self._as_run(found, word, command) if found else []
         self._read_addresses()
         return self._draft.finish("script")
 
-    def _as_run(self, declaration: Declaration, command: Command) -> Declaration:
-        return declaration._replace(
-            no_deps=command.skips_dependencies,
-            is_upgrade=command.upgrades,
-            limits=tuple(limiting_files(command, self._text, self._draft.files)),
+    def _as_run(
+        self, declarations: list[Declaration], word: Occurrence, command: Command
+    ) -> list[Declaration]:
+        """With what the command's options do to them."""
+        options = command.options
+        if "--dry-run" in options:
+            return []
+        installed = self._project_installs.until(command.position)
+        step = Step(
+            command.position,
+            self._text.location(word.start, word.end),
+            tuple(path for at, path in installed if at < command.position),
+            tuple(path for at, path in installed if at == command.position),
+            options.upgrades_dependencies,
+            options.upgraded_packages,
+            options.unknown,
         )
+        return [
+            each._replace(
+                no_deps=command.skips_dependencies,
+                is_upgrade=options.upgrades_named or each.name in step.upgraded_packages,
+                limits=tuple(limiting_files(command, self._text, self._draft.files)),
+                step=step if each.role == "copy" else None,
+            )
+            for each in declarations
+        ]
+
+    @cached_property
+    def _project_installs(self) -> ProjectInstalls:
+        return ProjectInstalls(self._text, self._draft.files)
+
+    def _adds_a_framework(self, word: Occurrence, command: Command) -> bool:
+        """Even with no version, a framework can replace the pins that a manifest has installed."""
+        is_framework = word.name in frameworks() and command.installs
+        return is_framework and bool(self._project_installs.until(command.position))
 
     def _read_use(self, word: Occurrence, after: re.Match[str], command: Command) -> None:
         is_mention = command.is_prose or not self._is_code(word.start, command)
         is_pinned = command.installs and after["operator"] and not is_mention
-        if command.only_reads or not (is_pinned or word.name in self._draft.watched):
+        is_read = is_pinned or word.name in self._draft.watched
+        if command.only_reads or not (is_read or self._adds_a_framework(word, command)):
             return
         is_whole = not (after["quoting"] or "").strip() and "$" not in (after["extras"] or "")
         if after["number"] and is_whole and not after["quote"]:
@@ -113,6 +148,7 @@ class _Script:
         """A version that stands apart from its name: behind quotes, or where a variable is set."""
         candidates = self._variables.values_at(after.start("value"))
         values = [each for each in candidates if each and _is_version(str(each))]
+        values = values or list(self._in_version_file(word.name))
         for value in values:
             is_shared = self._variables.is_shared(value, word.name)
             if is_shared and len(candidates) > 1:
@@ -122,6 +158,26 @@ class _Script:
                 self._declare(word, after, value, is_editable=not is_shared)
         if not values and not self._is_derived(after["variable"], is_set=bool(candidates)):
             self._report(word, after, "its variable has no plain value here")
+
+    def _in_version_file(self, package: str) -> Iterator["Value"]:
+        """The version in a file that this script names, and that is named after the package."""
+        from pinsync.repository.manifests.scripts.variables import Value
+
+        for written in self._version_files.get(package, ()):
+            path = self._draft.files.locate(written, self._text)
+            text = self._draft.files.text(path) if path else None
+            lines = _ONLY_A_VERSION.fullmatch(text.content) if text else None
+            if text and lines and _is_version(lines["version"]):
+                yield Value(text, *lines.span("version"))
+
+    @cached_property
+    def _version_files(self) -> dict[str, set[str]]:
+        named: dict[str, set[str]] = {}
+        for read in _READS_A_FILE.finditer(self._text.content):
+            package = self._draft.watched.named_by_file(read["file"].strip("\"'"))
+            if package and not self._text.is_comment(read.start()):
+                named.setdefault(package, set()).add(read["file"])
+        return named
 
     def _declare(
         self, word: Occurrence, after: re.Match[str], value: "Value", *, is_editable: bool
