@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from glob import escape
 
 from pinsync.bisect.run import Bisection, Step
-from pinsync.bisect.stacks import pair_of
-from pinsync.model.pair import DSL, QUACK
+from pinsync.bisect.search import Versions
+from pinsync.model.pins import Pins
 from pinsync.model.text import masked
 
 
@@ -15,24 +15,29 @@ def reproducing(bisection: Bisection, added: Sequence[str]) -> list[str]:
 
     `added` holds the requirements of `--with`.
     """
-    turn, (good, bad, *_) = bisection.turn, bisection.steps
+    turn, (_, bad, *_) = bisection.turn, bisection.steps
     first = bisection.step(turn.first_bad)
     commands = []
     if first.overridden:
-        # Only the pair can be typed, so another member's turn is searched for again.
-        is_typed = turn.package in (DSL, QUACK)
-        ends = (turn.last_good, turn.first_bad) if is_typed else (good.versions, bad.versions)
-        last, worst = (pair_of(each).argument for each in ends)
+        last, worst = (_typed(each, turn.package) for each in (turn.last_good, turn.first_bad))
         words = ["bisect", "--good", last, "--bad", worst]
-        commands.append(_line(bisection, words, first, [*added, *(_pins(first) * is_typed)]))
+        held = [pin for pin in _pins(first) if not pin.startswith(f"{turn.package}==")]
+        commands.append(_line(bisection, words, first, [*added, *held]))
     if admitted := next((step for step in (first, bad) if not step.overridden), None):
-        words = ["verify", "--pair", pair_of(admitted.versions).argument]
+        words = ["verify", "--pair", Pins.core_of(admitted.versions).argument]
         commands.append(_line(bisection, words, admitted, [*added, *_pins(admitted)]))
     return commands
 
 
 def _pins(step: Step) -> list[str]:
-    return [f"{n}=={version}" for n, version in step.versions.items() if n not in (DSL, QUACK)]
+    core = Pins.core_of(step.versions).names
+    return [f"{name}=={version}" for name, version in step.versions.items() if name not in core]
+
+
+def _typed(versions: Versions, turning: str | None) -> str:
+    """The core, with the member that turns."""
+    moved = Pins.of({name: version for name, version in versions.items() if name == turning})
+    return Pins.core_of(versions).updated(moved).argument
 
 
 def _line(bisection: Bisection, words: Sequence[str], step: Step, added: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from pinsync.bisect.search import Versions
 from pinsync.model.errors import InputError, ResolutionError
-from pinsync.model.pair import ABSENT, DSL, QUACK
+from pinsync.model.pair import DSL, QUACK, TRITON
 from pinsync.model.pins import Pins
 from pinsync.solve.model import Candidate
 from pinsync.solve.resolver import Resolver
@@ -23,8 +23,13 @@ class Resolved(NamedTuple):
     def versions(self) -> dict[str, Version]:
         """Of the members, in their usual order."""
         wheels = {wheel.name: Version(wheel.version) for wheel in self.candidate.wheels}
-        members = self.resolver.survey.project.knowledge.members
-        return {name: wheels[name] for name in members if name in wheels}
+        pinned, found = self.candidate.pins.versions, {}
+        for name, member in self.resolver.survey.project.knowledge.members.items():
+            # A Triton that only QuACK's import needs is no part of the stack.
+            version = pinned.get(name) if member.everywhere else wheels.get(name)
+            if version and not member.from_base:
+                found[name] = version
+        return found
 
     @property
     def overridden(self) -> list[str]:
@@ -43,27 +48,29 @@ class Resolved(NamedTuple):
 
 def ends(resolver: Resolver, good: Pins, bad: Pins) -> tuple[Resolved, Resolved]:
     """An end that metadata forbids takes its other members from the end that it admits."""
-    if (good.quack == ABSENT) != (bad.quack == ABSENT):
-        raise InputError("QuACK must be in both ends or in neither; `pinsync compare` takes these")
     flavours = [each.cuda for each in resolver.forecasts(bad)]
     if flavours[1:]:
         raise InputError(f"bisect takes one CUDA flavour; give --cuda {' or '.join(flavours)}")
     admitted = {pair: _admitted(resolver, pair, flavours[0]) for pair in (good, bad)}
     others = next((each.versions for each in admitted.values() if each), {})
     first, last = (
-        admitted[pair] or forced(resolver, others | _versions(pair), flavours[0])
+        admitted[pair] or forced(resolver, others | pair.versions, flavours[0])
         for pair in (good, bad)
     )
+    if (QUACK in first.versions) != (QUACK in last.versions):
+        raise InputError("QuACK must be in both ends or in neither; `pinsync compare` takes these")
     return first, last
 
 
 def forced(resolver: Resolver, versions: Versions, cuda: str) -> Resolved:
     overriding = resolver.overriding(versions)
-    return Resolved(overriding, overriding.candidate(pair_of(versions), cuda=cuda))
+    return Resolved(overriding, overriding.candidate(pins_of(versions), cuda=cuda))
 
 
-def pair_of(versions: Versions) -> Pins:
-    return Pins.of_pair(versions[DSL], versions.get(QUACK, ABSENT))
+def pins_of(versions: Versions) -> Pins:
+    """The core, and Triton, which nothing else would bring at this version."""
+    triton = {name: version for name, version in versions.items() if name == TRITON}
+    return Pins.core_of(versions).updated(Pins.of(triton))
 
 
 def releases_between(resolver: Resolver, good: Versions, bad: Versions) -> dict[str, list[Version]]:
@@ -84,7 +91,3 @@ def _admitted(resolver: Resolver, pair: Pins, cuda: str) -> Resolved | None:
         return Resolved(resolver, resolver.candidate(pair, cuda=cuda))
     except ResolutionError:
         return None
-
-
-def _versions(pair: Pins) -> dict[str, Version]:
-    return {name: Version(text) for name, text in pair.packages.items()}

@@ -10,11 +10,11 @@ from pinsync.cli import options
 from pinsync.cli.options import load_project, source_options
 from pinsync.cli.platform import add_platform, target_platform
 from pinsync.model.errors import InputError
+from pinsync.model.pair import TORCH, TRITON
 from pinsync.model.platform import Platform
 from pinsync.model.text import counted, printable
 from pinsync.solve.demands import parse_needs
 from pinsync.solve.model import Candidate
-from pinsync.solve.overlay import TORCH, TRITON
 from pinsync.solve.own_dependencies import with_own_dependencies
 from pinsync.solve.resolver import open_resolver
 from pinsync.solve.selection import candidates_for, with_probe

@@ -34,7 +34,7 @@ def objections(survey: Survey, pair: Pins, *, keeps_file: bool = False) -> list[
         for each in installs
         if not each.is_optional and any(_is_moved(survey, pin) for pin in each.members)
     )
-    judged = (survey.judgments.with_pair(track, pair) for track in (survey.installs[0], *others))
+    judged = (survey.judgments.with_pins(track, pair) for track in (survey.installs[0], *others))
     errors = [error for each in judged for error in errors_against(survey, each)]
     # The lines that these point at still hold the old pair.
     found = list(dict.fromkeys(each._replace(location=None, related=()) for each in errors))

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from pinsync.evidence.format import load
-from pinsync.evidence.model import Record
+from pinsync.evidence.model import BUILT_IN, Record
+from pinsync.model.members import compilers
 from pinsync.model.pair import ABSENT, DSL
 from pinsync.model.pins import Pins
 from pinsync.model.shipped import SHIPPED
@@ -53,11 +54,17 @@ class Evidence:
         if stack.is_open:
             return []
         core = stack.core
+        cores = [core]
         if DSL in core.names and core.quack == ABSENT:
             # What passed beside any QuACK passes without it too.
-            alike = [each for each in self.cores() if each.dsl == core.dsl]
-            return [record for each in alike for record in self.records(each)]
-        return self.records(core)
+            cores = [each for each in self.cores() if each.dsl == core.dsl]
+        found = [record for each in cores for record in self.records(each)]
+        # What a compiler does alone with its built-in kernel, it does beside any other.
+        for name in compilers():
+            if name != DSL and name in stack.packages and core.names != [name]:
+                alone = self.records(Pins.of({name: stack.packages[name]}))
+                found += (record for record in alone if record.conditions.suite == BUILT_IN)
+        return found
 
     def cores(self) -> list[Pins]:
         files = self._shipped.glob("*.json") if self._shipped else ()

@@ -68,6 +68,9 @@ class RecordMatcher(NamedTuple):
             conditions, target = record.conditions, record.conditions.target
             if target not in self.targets:
                 continue
+            if self._is_of_one_compiler_alone(conditions):
+                self._add_lone_compiler(record, proof)
+                continue
             differences = self._differences(conditions, is_own)
             failures = self._failures(record, differences)
             proof.failures.extend(failures)
@@ -84,8 +87,9 @@ class RecordMatcher(NamedTuple):
 
     def applies(self, conditions: Conditions, is_own: bool) -> bool:
         """Whether a pass under these conditions would count for the stack."""
-        differences = self._differences(conditions, is_own)
-        return conditions.target in self.targets and not self._objections(conditions, differences)
+        if conditions.target not in self.targets or self._is_of_one_compiler_alone(conditions):
+            return False
+        return not self._objections(conditions, self._differences(conditions, is_own))
 
     def narrowed(self, record: Record, is_own: bool) -> Record:
         """The record with only the cases that speak for the stack. The others become gaps."""
@@ -120,6 +124,21 @@ class RecordMatcher(NamedTuple):
         if member.compiler:
             return member.name in self.stack.core.names
         return bool(member.cases)
+
+    def _is_of_one_compiler_alone(self, conditions: Conditions) -> bool:
+        """Whether the record lacks a compiler of the stack's core, and so cannot prove it."""
+        versions = conditions.versions
+        leading = [DSL] if DSL in self.stack.packages else self.stack.core.names
+        return any(name not in versions for name in leading)
+
+    def _add_lone_compiler(self, record: Record, proof: Proof) -> None:
+        """Its failures count, and its pass shows that the release was tried."""
+        conditions = record.conditions
+        if any(self._unmet_limit(name, version, False) for name, version in conditions.packages):
+            return
+        proof.failures.extend(self._failures(record, ()))
+        if not record.failures and proof_level(record) != "unknown":
+            proof.tried.update(self._tried(conditions, ()))
 
     def _fails_as_a_whole(self, conditions: Conditions, case: str) -> bool:
         """Whether a member did not import, or has a known fault that is not of a few kernels."""

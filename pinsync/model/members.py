@@ -23,6 +23,8 @@ class Member(NamedTuple):
     siblings: Sequence[str] = ()
     # Whether it compiles kernels. One compiler is enough to make a stack.
     compiler: bool = False
+    # Whether nearly every project installs it, whatever its kernels are written in.
+    everywhere: bool = False
     # Whether the base interpreter supplies it, so that no verification can choose its version.
     from_base: bool = False
 

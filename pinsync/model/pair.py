@@ -6,6 +6,8 @@ DSL = "nvidia-cutlass-dsl"
 QUACK = "quack-kernels"
 FA4 = "flash-attn-4"
 TVM_FFI = "apache-tvm-ffi"
+TORCH = "torch"
+TRITON = "triton"
 
 # Where both are declared, both must be pinned exactly.
 PAIR = (DSL, QUACK)

@@ -49,20 +49,25 @@ class Stack(NamedTuple):
 
     @property
     def is_open(self) -> bool:
-        """Whether its pair is not known, so that no evidence can speak of it."""
-        return DSL not in self.packages or QUACK in self.unread
+        """Whether its core is not known, so that no evidence can speak of it."""
+        if DSL in self.packages:
+            return QUACK in self.unread
+        # What could not be read may yet bring the DSL, as QuACK must.
+        return bool(self.unread) or QUACK in self.packages or not self.core.items
+
+    @property
+    def flavour(self) -> str:
+        """Empty without the DSL, whose build it is."""
+        return self.cuda if DSL in self.packages or self.is_open else ""
 
     def details(self, members: Mapping[str, Member]) -> str:
-        """All but the pair, such as "cu13, x86_64, FA4 4.0.0b43"."""
-        others = ((n, version) for n, version in self.packages.items() if n not in (DSL, QUACK))
-        named = (f"{members[name].title} {version}" for name, version in others)
-        return ", ".join([self.cuda, self.machine, *named])
+        """All but the core, such as "cu13, x86_64, FA4 4.0.0b43"."""
+        core = self.core.names
+        others = (f"{members[n].title} {v}" for n, v in self.packages.items() if n not in core)
+        return ", ".join(filter(None, [self.flavour, self.machine, *others]))
 
     def covers(self, other: "Stack") -> bool:
         """Whether it is the other stack, perhaps with more members."""
-        is_alike = (self.cuda, self.machine, self.unread) == (
-            other.cuda,
-            other.machine,
-            other.unread,
-        )
+        has_its_flavour = other.flavour in ("", self.flavour)
+        is_alike = has_its_flavour and (self.machine, self.unread) == (other.machine, other.unread)
         return is_alike and other.packages.items() <= self.packages.items()

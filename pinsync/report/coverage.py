@@ -14,7 +14,7 @@ from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import unread_others
 
 _MOST_STACKS = 3
-_NOTHING = "Nothing to judge: no manifest installs the DSL or QuACK, as far as pinsync can tell."
+_NOTHING = "Nothing to judge: no manifest installs a kernel compiler, as far as pinsync can tell."
 
 
 def coverage_fields(survey: Survey) -> dict[str, Any]:

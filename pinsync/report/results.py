@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pinsync.evidence.model import CaseResult, Conditions
-from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pair import DSL
 from pinsync.model.text import markdown_block, markdown_text, printable
 from pinsync.model.verdicts import PASSES
 from pinsync.verify.results import Result, Verification
@@ -95,10 +95,11 @@ def _by_candidate(verification: Verification) -> dict[str, list[Result]]:
 
 def _title(conditions: Conditions) -> str:
     versions = conditions.versions
-    others = [f"{name} {versions[name]}" for name in versions if name not in (DSL, QUACK)]
-    details = ", ".join([conditions.cuda, *others])
-    pair = " + ".join(f"{name} {versions[name]}" for name in (DSL, QUACK) if name in versions)
-    return f"{pair} ({details})"
+    core = conditions.core.packages
+    others = [f"{name} {version}" for name, version in versions.items() if name not in core]
+    details = ", ".join([conditions.cuda, *others] if DSL in core else others)
+    title = " + ".join(f"{name} {version}" for name, version in core.items())
+    return f"{title} ({details})" if details else title
 
 
 def _grid(results: Sequence[Result]) -> list[list[str]]:

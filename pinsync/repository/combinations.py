@@ -37,7 +37,8 @@ def combinations(
 
 def _is_addition(project: Project, graph: Graph, root: Install, each: Declaration) -> bool:
     knowledge, path = project.knowledge, each.location.path
-    if each.name not in knowledge.members or each.url:
+    member = knowledge.members.get(each.name)
+    if member is None or member.everywhere or each.url:
         return False
     if each.role not in ("requirement", "copy") or each.section == "build":
         return False

@@ -1,12 +1,13 @@
 """Finding a repository's installs, and the one that leads it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.model.pair import DSL, MACHINES, PAIR
+from pinsync.model.members import compilers
+from pinsync.model.pair import DSL, MACHINES, PAIR, TORCH, TRITON
 from pinsync.repository.installs import LIMITING, Install
 from pinsync.repository.manifests.graph import Graph
 from pinsync.repository.manifests.kinds import is_variant
@@ -26,14 +27,63 @@ def root_install(project: Project) -> Install | None:
 
 
 def installs(project: Project, graph: Graph | None = None) -> list[Install]:
-    """Each install that names a member of the pair or something that brings one, the root first."""
+    """Each install that names a compiler in use or something that brings one, the root first."""
     finder = _Finder(project, graph or Graph(project.repository))
     files = filter(finder.is_installed_alone, project.repository.manifests.values())
     found = [each for file in files for each in finder.of(file)]
     found.sort(key=lambda install: _precedence(project, install))
+    found = _with_other_compilers(project, found)
     if found and found[0].members and not found[0].is_whole:
         found.insert(0, _completed(found[0], found[1:], finder.graph))
     return list(dict.fromkeys(found))
+
+
+def _with_other_compilers(project: Project, found: list[Install]) -> list[Install]:
+    """Of the installs without the DSL, those that are worth judging, each in its place.
+
+    Many files name torch in passing. So one of them leads only where the repository's own list
+    lacks the DSL, and the others are judged only if they ask for a compiler such as TileLang.
+    """
+    members = project.knowledge.members
+    with_dsl = [each for each in found if _brings_dsl(project, each.declarations)]
+    without = [each for each in found if not _brings_dsl(project, each.declarations)]
+    rare = [name for name in compilers() if not members[name].everywhere]
+    explicit = [each for each in without if any(map(each.asks_for, rare))]
+    if not without:
+        return with_dsl
+    if with_dsl and (
+        not _is_a_side_install(project, with_dsl[0]) or _is_a_side_install(project, without[0])
+    ):
+        return [*with_dsl, *explicit]
+    return [*(each for each in without if each.path == without[0].path), *with_dsl, *explicit]
+
+
+def _is_a_side_install(project: Project, install: Install) -> bool:
+    """One of tests or examples, or a script or lock that pins nothing of the pair."""
+    if install.path == project.settings.root:
+        return False
+    if install.members and DSL in project.code.compilers:
+        return False
+    is_derived = project.repository.manifests[install.path].kind in ("lock", "script")
+    return bool(ASIDE.search(install.path)) or (is_derived and not install.members)
+
+
+def _brings_dsl(project: Project, declarations: Iterable[Declaration]) -> bool:
+    return any(
+        each.name in PAIR or (each.role not in LIMITING and each.name in project.knowledge.bringers)
+        for each in declarations
+    )
+
+
+def _brings_another_compiler(project: Project, declarations: Sequence[Declaration]) -> bool:
+    """torch counts only for code that uses the Triton that it brings."""
+    asked = {each.name for each in declarations if each.role not in LIMITING}
+    locked = {each.name for each in declarations if each.role == "lock"}
+    # A lock lists Triton wherever there is torch.
+    if asked.difference(locked).intersection(compilers()):
+        return True
+    imported = project.code.compilers if asked else frozenset()
+    return not asked.isdisjoint(imported) or (TORCH in asked and TRITON in imported)
 
 
 def top_install(project: Project) -> Install | None:
@@ -91,12 +141,9 @@ class _Finder:
         is_other_build = re.search(r"\+(?!cu\d)", str(declaration.specifier))
         return declaration.name not in self._own and not is_other_build
 
-    def _brings(self, declarations: Iterable[Declaration]) -> bool:
-        return any(
-            each.name in PAIR
-            or (each.role not in LIMITING and each.name in self._project.knowledge.bringers)
-            for each in declarations
-        )
+    def _brings(self, declarations: Sequence[Declaration]) -> bool:
+        project = self._project
+        return _brings_dsl(project, declarations) or _brings_another_compiler(project, declarations)
 
     def _install(
         self, manifest: Manifest, section: str, sections: list[str], declared: list[Declaration]

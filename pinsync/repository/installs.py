@@ -1,6 +1,6 @@
 """An install: declarations that get installed together."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -98,27 +98,38 @@ class Install(NamedTuple):
         )
         return said, self.exclusions, self.locked, self.amendments, self.machine
 
-    def adding(self, requirements: Iterable[str]) -> "Install":
-        """With the requirements of `--with`. The resolver says what is wrong with a bad one."""
-        added = []
+    def adding(self, requirements: Iterable[str], members: Collection[str] = ()) -> "Install":
+        """With the requirements of `--with`. The resolver says what is wrong with a bad one.
+
+        An exact one of `members` takes the place of the repository's own pin.
+        """
+        declared = list(self.declarations)
         for text in requirements:
             with suppress(ValueError):
                 limit, place = parse_requirement(text).specifier, self.declarations[0].location
-                added.append(Declaration(name_of(text), limit, place))
-        others = (each for each in added if each.name not in PAIR)
-        return self._replace(declarations=(*self.declarations, *others))
+                added = Declaration(name_of(text), limit, place)
+                if added.name in PAIR:
+                    continue
+                if added.exact and added.name in members:
+                    declared = _moved(declared, {added.name: limit})
+                declared.append(added)
+        return self._replace(declarations=tuple(declared))
 
-    def with_pair(self, pair: Pins, add: Collection[str] = PAIR) -> "Install":
-        """As it would be with this pair pinned. Members in `add` are added if it lacks them."""
-        pins = {name: SpecifierSet(f"=={version}") for name, version in pair.packages.items()}
-        moved = [
-            each._replace(specifier=pins[each.name], url=None) if each.name in pins else each
-            for each in self.declarations
-        ]
+    def with_pins(self, pins: Pins, add: Collection[str] | None = None) -> "Install":
+        """As it would be with these pins. Those that it lacks are added, or only those in `add`."""
+        exact = {name: SpecifierSet(f"=={version}") for name, version in pins.packages.items()}
+        moved = _moved(self.declarations, exact)
         place = (self.members or moved)[0].location
-        lacking = (name for name in pins if name in add and not self.asks_for(name))
-        added = [Declaration(name, pins[name], place) for name in lacking]
+        lacking = (n for n in exact if (add is None or n in add) and not self.asks_for(n))
+        added = [Declaration(name, exact[name], place) for name in lacking]
         return self._replace(declarations=(*moved, *added))
+
+
+def _moved(declared: Iterable[Declaration], to: Mapping[str, SpecifierSet]) -> list[Declaration]:
+    return [
+        each._replace(specifier=to[each.name], url=None) if each.name in to else each
+        for each in declared
+    ]
 
 
 @cache

@@ -49,7 +49,8 @@ def open_project(
     settings = load_settings(folder) if settings is None else settings
     knowledge = Knowledge(settings.groups, settings.members)
     members = (member for group in knowledge.groups for member in group.members)
-    watched = PackageNames((*knowledge.members, *members))
+    searched = (name for name, member in knowledge.members.items() if not member.everywhere)
+    watched = PackageNames((*searched, *members))
     listing = list_all(folder) if paths is None else Listing(list(paths))
     sieve = Sieve(folder, cache, later=IMPORTS)
     repository = read_repository(

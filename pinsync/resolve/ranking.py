@@ -194,7 +194,7 @@ class _Ranker:
     def _current(self) -> Pins:
         asked = [self._newest_asked_for(name) for name in PAIR]
         try:
-            return self._resolver.installed_pair()
+            return self._resolver.installed_core()
         except ResolutionError:
             return Pins.of_pair(*asked)
 

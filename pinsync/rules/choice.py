@@ -35,7 +35,7 @@ def best_pair(survey: Survey, install: Install) -> Pins | None:
             return []
         found = survey.judgments.assessments(install, pair)
         # A library always has two: its floors and its newest.
-        forks[pair] = len(survey.judgments.of(install.with_pair(pair)).assessments[2:])
+        forks[pair] = len(survey.judgments.of(install.with_pins(pair)).assessments[2:])
         return found
 
     # Exact pins are there to be moved, but a range says what its author has ruled out.

@@ -89,7 +89,7 @@ class Judgments:
             )
         ]
 
-    def with_pair(self, track: Install, pair: Pins) -> list[Judgment]:
+    def with_pins(self, track: Install, pair: Pins) -> list[Judgment]:
         """The track, and the installs that would follow it, with another pair."""
         places = {each.location for each in track.members}
         followers = [
@@ -98,14 +98,14 @@ class Judgments:
             if each.is_optional or places.intersection(d.location for d in each.members)
             if self._follows(each, track)
         ]
-        judged = [self.of(each.with_pair(pair)) for each in dict.fromkeys([track, *followers])]
+        judged = [self.of(each.with_pins(pair)) for each in dict.fromkeys([track, *followers])]
         return [each for each in judged if not (each.clash and each.install.is_optional)]
 
     def assessments(self, track: Install, pair: Pins) -> list[Assessment]:
         """Of all that `with_pair` gives; none where any of it cannot be installed."""
-        if self.of(track.with_pair(pair)).clash:
+        if self.of(track.with_pins(pair)).clash:
             return []
-        judged = self.with_pair(track, pair)
+        judged = self.with_pins(track, pair)
         is_refused = any(each.clash for each in judged)
         return [] if is_refused else [a for each in judged for a in each.assessments]
 
@@ -130,7 +130,8 @@ class Judgments:
         return self._project.repository.manifests[install.path].kind
 
     def _judgment_of(self, install: Install) -> Judgment:
-        stacks, clash = forecast(install, self._project.knowledge, self._settings_for(install))
+        project, settings = self._project, self._settings_for(install)
+        stacks, clash = forecast(install, project.knowledge, settings, project.code.compilers)
         return Judgment(install, list(map(self._assess, stacks)), clash)
 
     def _assess(self, stack: Stack) -> Assessment:

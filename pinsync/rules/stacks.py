@@ -41,16 +41,17 @@ def errors_against(survey: Survey, judgments: Iterable[Judgment]) -> list[Findin
 
 
 def pointing(
-    install: Install, stack: Stack, names: Sequence[str] = PAIR
+    install: Install, stack: Stack, names: Sequence[str] = ()
 ) -> tuple[Location | None, tuple[Related, ...]]:
     """The line at fault, and those of the other members. A loose pin comes first, then QuACK's."""
+    names = names or stack.core.names
     origins = {name: stack.origins[name] for name in names if name in stack.origins}
     pair = sorted(origins.keys() & PAIR, key=lambda n: (origins[n].how == "declared", n != QUACK))
     # With only the DSL on one side, it is the other member that does not suit it.
     is_other = pair == [DSL] and len(origins) > 1
     places = [
         origins[name].location
-        for name in ([] if is_other else pair) or origins.keys() - {DSL} or origins
+        for name in ([] if is_other else pair) or [n for n in origins if n != DSL] or origins
     ]
     places += [each.location for name in stack.unread for each in install.named(name)]
     others = (each for name in origins for each in install.named(name)[:1])
@@ -131,7 +132,7 @@ def _range_floor(survey: Survey, judgment: Judgment) -> Finding | None:
         return None
     declared = Search(install, survey.project.knowledge).declared
     floors = Pins.core_of({name: declared(name)[-1] for name in PAIR})
-    clash = survey.judgments.of(install.with_pair(floors)).clash
+    clash = survey.judgments.of(install.with_pins(floors)).clash
     if not clash or not clash.links or clash.links[-1].package != QUACK:
         return None
     location, related = pointing(install, lowest)
@@ -193,7 +194,7 @@ def _failed(install: Install, stack: Stack, failures: Sequence[Failure]) -> Find
         f"{stack.core} failed {first.case}{more} on {targets}{doubt}",
         f"run `pinsync resolve --verify` to find a pair that passes{own}",
         related,
-        (f"{first.result.stage}: {error}", *chains(stack, PAIR)),
+        (f"{first.result.stage}: {error}", *chains(stack, stack.core.names)),
     )
 
 

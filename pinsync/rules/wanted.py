@@ -51,7 +51,7 @@ def wanted_additions(survey: Survey, pair: Pins | None = None) -> list[Addition]
         # A pin that is added anywhere has to agree with those of the root.
         is_led = install.path != survey.tracks[0].path and survey.tracks[0].members
         pair = pair or (None if is_led else _choose(survey, install))
-        fits = pair and not survey.judgments.of(install.with_pair(pair)).clash
+        fits = pair and not survey.judgments.of(install.with_pins(pair)).clash
         if pair and (fits or install is survey.tracks[0]):
             for each in _additions(survey, install, pair):
                 found.setdefault((each.name, each.beside.location), each)
@@ -84,7 +84,7 @@ def _additions(survey: Survey, track: Install, pair: Pins) -> Iterator[Addition]
     added: list[str] = []
     # QuACK first, since its metadata may leave only one DSL.
     for name in (QUACK, DSL):
-        pinned = track._replace(locked=()).with_pair(pair, added)
+        pinned = track._replace(locked=()).with_pins(pair, added)
         stacks = [each.stack for each in survey.judgments.of(pinned).assessments]
         origins = [stack.origins[name] for stack in stacks if name in stack.origins]
         if not origins or name not in pair.packages or track.named(name):
@@ -125,7 +125,7 @@ def _choose(survey: Survey, track: Install) -> Pins | None:
         return None
     track = _in_step(track)
     judgments = survey.judgments
-    judged = judgments.with_pair(track, track.pair) if track.pair else [judgments.of(track)]
+    judged = judgments.with_pins(track, track.pair) if track.pair else [judgments.of(track)]
     if errors_against(survey, judged):
         # A library's ranges are its author's to redraw.
         is_exact = all(track.exact(each.name) for each in track.members)

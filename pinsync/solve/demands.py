@@ -1,17 +1,19 @@
 """What a repository asks for, put as problems for the solver."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.index.catalog import need_of
+from pinsync.index.catalog import is_exact, need_of
 from pinsync.index.model import Need
 from pinsync.model.errors import InputError
-from pinsync.model.pair import DSL, QUACK
+from pinsync.model.members import shipped_members
+from pinsync.model.pair import DSL, PAIR, QUACK
 from pinsync.model.pins import Pins
 from pinsync.model.platform import Platform
 from pinsync.repository.installs import Install
@@ -21,6 +23,13 @@ from pinsync.solve.solver import is_dsl_wheel, is_kernel_package
 
 def is_pair_wheel(name: str) -> bool:
     return name == QUACK or is_dsl_wheel(name)
+
+
+def is_replaced_by(pins: Pins, name: str) -> bool:
+    """A member's sibling wheels move with it."""
+    members = shipped_members()
+    siblings = (glob for each in pins.names if each in members for glob in members[each].siblings)
+    return name in pins.names or any(fnmatchcase(name, glob) for glob in siblings)
 
 
 def exactly(name: str, version: Version, *extras: str) -> Need:
@@ -68,6 +77,8 @@ class Demands:
     added: Sequence[Need] = ()
     # Excluded by the repository, or supplied by the base interpreter.
     skipped: frozenset[str] = frozenset()
+    # The latter alone. They stay skipped whatever is pinned.
+    provided: frozenset[str] = frozenset()
     # Kept wherever they still fit, as an installer that reads the lock would do.
     locked: Mapping[str, Version] = field(default_factory=dict)
 
@@ -103,28 +114,42 @@ class Demands:
         limits = (*self.requirements, *self.constraints, *self.added)
         return overrides or [need for need in limits if need.name == name]
 
-    def moved_to(self, pair: Pins) -> "Demands":
-        """The pair takes the place of the repository's own pins on it."""
-        pins = {DSL: exactly(DSL, pair.dsl, self.cuda), QUACK: exactly(QUACK, pair.quack)}
-        pins = {name: pins[name] for name in pair.packages}
+    def with_added_pins(self, members: Collection[str]) -> "Demands":
+        """An exact `--with` of a member takes the place of the repository's own pin."""
+        exact = {need.name for need in self.added if is_exact(need.specifier)}
+        replaced = exact.intersection(members).difference(PAIR)
 
         def others(needs: Iterable[Need]) -> list[Need]:
-            return [need for need in needs if not is_pair_wheel(need.name)]
+            return [need for need in needs if need.name not in replaced]
 
-        # An override still silences what other packages need, but now at the pair's version.
-        overridden = [pins[need.name] for need in self.overrides if need.name in pins]
         return replace(
-            self,
-            install=self.install and self.install.with_pair(pair),
-            requirements=[*pins.values(), *others(self.requirements)],
-            constraints=others(self.constraints),
-            overrides=[*overridden, *others(self.overrides)],
-            skipped=self.skipped - set(pins),
+            self, requirements=others(self.requirements), constraints=others(self.constraints)
         )
 
-    def whole(self, pair: Pins | None) -> Problem:
-        """Everything that the repository installs, as it stands or with another pair."""
-        demands = self if pair is None else self.moved_to(pair)
+    def moved_to(self, pins: Pins) -> "Demands":
+        """These pins take the place of the repository's own."""
+        exact = {name: exactly(name, version) for name, version in pins.versions.items()}
+        if DSL in exact:
+            exact[DSL] = exactly(DSL, pins.dsl, self.cuda)
+
+        def others(needs: Iterable[Need]) -> list[Need]:
+            return [need for need in needs if not is_replaced_by(pins, need.name)]
+
+        # An override still silences what other packages need, but now at the pinned version.
+        overridden = [exact[need.name] for need in self.overrides if need.name in exact]
+        return replace(
+            self,
+            install=self.install and self.install.with_pins(pins),
+            requirements=[*exact.values(), *others(self.requirements)],
+            constraints=others(self.constraints),
+            overrides=[*overridden, *others(self.overrides)],
+            added=[need for need in self.added if need.name in PAIR or need.name not in exact],
+            skipped=self.skipped - exact.keys() | self.provided,
+        )
+
+    def whole(self, pins: Pins | None) -> Problem:
+        """Everything that the repository installs, as it stands or with other pins."""
+        demands = self if pins is None else self.moved_to(pins)
         return Problem(
             [*demands.requirements, *demands.added],
             demands.constraints,

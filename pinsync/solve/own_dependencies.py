@@ -12,13 +12,13 @@ from pinsync.evidence.sources import probe_files
 from pinsync.index.catalog import Catalog
 from pinsync.index.model import Need, Release, Wheel
 from pinsync.model.errors import ResolutionError
+from pinsync.model.pair import TORCH, TRITON
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.text import printable
 from pinsync.repository.project import Project
 from pinsync.solve.demands import Demands, exactly
 from pinsync.solve.foreign_imports import foreign_imports
 from pinsync.solve.model import Candidate, Problem
-from pinsync.solve.overlay import TORCH, TRITON
 from pinsync.solve.resolver import Resolver
 from pinsync.solve.solver import is_dsl_wheel, solve
 

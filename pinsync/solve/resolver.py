@@ -1,4 +1,4 @@
-"""From a repository and its indexes to the wheels that try a pair."""
+"""From a repository and its indexes to the wheels that try a stack."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,8 @@ from pinsync.index.catalog import Catalog, exact_version
 from pinsync.index.model import Need, Wheel
 from pinsync.index.sources import configured_sources
 from pinsync.model.errors import InputError, ResolutionError
-from pinsync.model.pair import ABSENT, DEFAULT_CUDA, DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.members import compilers
+from pinsync.model.pair import ABSENT, DEFAULT_CUDA, DSL, FA4, PAIR, QUACK, TORCH, TRITON, TVM_FFI
 from pinsync.model.pins import Pins
 from pinsync.model.platform import Platform
 from pinsync.model.settings import SourceOptions
@@ -24,17 +25,19 @@ from pinsync.repository.discovery import top_install
 from pinsync.repository.installs import Install, flavour_of
 from pinsync.repository.project import Project
 from pinsync.rules.survey import Survey
-from pinsync.solve.demands import Demands, any_release, exactly, is_pair_wheel, parse_needs
+from pinsync.solve.demands import Demands, any_release, exactly, parse_needs
 from pinsync.solve.explain import Conflict
 from pinsync.solve.model import Candidate, Problem, Solution
-from pinsync.solve.overlay import TORCH, TRITON, overlay_problem, solve_overlay
+from pinsync.solve.overlay import overlay_problem, solve_overlay
 from pinsync.solve.pairs import admitted_pairs
 from pinsync.solve.solver import is_kernel_package, solve
+from pinsync.solve.triton import triton_of
 from pinsync.solve.whole import WholeSolver
 from pinsync.system.cache import cache_root
 from pinsync.system.interpreter import locate_interpreter
 
 _BY_HAND = "`pinsync verify --pair DSL,QUACK` tries a pair of your choice"
+_NO_PINS = Pins()
 
 
 @contextmanager
@@ -49,14 +52,14 @@ def open_resolver(
     environment = locate_interpreter(options.python).parents[1] if options.python else None
     sources = configured_sources(options, project, named, manifest, environment)
     with closing(Catalog(sources, platform, cache_root(options.cache_dir))) as catalog:
-        yield Resolver(catalog, survey, install, frozenset(provided))
+        yield Resolver(catalog, survey, install, provided)
 
 
 class Resolver:
     """Solves one install."""
 
     def __init__(
-        self, catalog: Catalog, survey: Survey, install: Install | None, provided: frozenset[str]
+        self, catalog: Catalog, survey: Survey, install: Install | None, provided: Mapping[str, str]
     ) -> None:
         self.catalog = catalog
         self.survey = survey
@@ -85,18 +88,20 @@ class Resolver:
     def _aim(self, install: Install | None, cuda: str, prefer: Mapping[str, str]) -> None:
         platform = self.catalog.platform
         added = parse_needs(self.survey.settings.with_requirements, "--with", platform)
-        demands = Demands(cuda, added=added, skipped=self._provided)
+        provided = frozenset(self._provided)
+        demands = Demands(cuda, added=added, skipped=provided, provided=provided)
         demands = demands.of_install(install, platform) if install else demands
+        demands = demands.with_added_pins(self._members)
         preferred = {name: Version(version) for name, version in prefer.items()}
         self.demands = replace(demands, locked={**demands.locked, **preferred})
         self.whole = WholeSolver(self.demands, self.catalog, self._members)
 
-    def forecasts(self, pair: Pins | None) -> list[Stack]:
-        """What `check` expects the root to get with a pair: one stack for each CUDA flavour."""
+    def forecasts(self, pins: Pins | None) -> list[Stack]:
+        """What `check` expects the root to get with these pins: one stack for each CUDA flavour."""
         survey = self.survey
         found = (
-            survey.judgments.assessments(survey.installs[0], pair)
-            if pair and survey.installs
+            survey.judgments.assessments(survey.installs[0], pins)
+            if pins and survey.installs
             else []
         )
         stacks = [each.stack for each in found or (j.assessment for j in survey.judgments.shipped)]
@@ -106,56 +111,90 @@ class Resolver:
             stacks = [Stack({}, cuda) for cuda in survey.settings.cuda or [usual]]
         return list({each.cuda: each for each in reversed(stacks)}.values())[::-1]
 
-    def installed_pair(self) -> Pins:
-        """What an installer would pick. Where nothing needs QuACK, the DSL is alone."""
-        pinned = [self.pinned(name) for name in (DSL, QUACK)]
-        if pinned[0] and pinned[1]:
-            return Pins.of_pair(pinned[0], pinned[1])
-        versions = self._installed().versions
-        if DSL not in versions:
-            raise InputError(f"the repository installs neither {DSL} nor {QUACK}; {_BY_HAND}")
-        return Pins.of_pair(versions[DSL], versions.get(QUACK, ABSENT))
+    def installed_core(self, pins: Pins = _NO_PINS) -> Pins:
+        """The core that an installer would pick, with these pins in place of the repository's."""
+        asked = dict(pins.items)
+        dsl, quack = (asked.get(name) or self.pinned(name) for name in PAIR)
+        if dsl and quack:
+            return Pins.of_pair(dsl, quack)
+        versions = self._installed(pins).versions
+        if DSL in versions:
+            return Pins.core_of({name: versions[name] for name in PAIR if name in versions})
+        # Whether Triton counts is not for the solver to say, since every torch brings it.
+        versions.pop(TRITON, None)
+        core = Pins.core_of(versions | self._triton(pins))
+        if not core.items:
+            raise InputError(
+                f"the repository installs none of {', '.join(compilers())}; {_BY_HAND}"
+            )
+        return core
 
-    def _installed(self) -> Solution:
-        """The repository as it stands. A clash among other packages is not ours to judge."""
+    def completed(self, pins: Pins) -> Pins:
+        """With the rest of the core that these pins give, and the Triton of that stack."""
+        whole = self.installed_core(pins).updated(pins)
+        triton = self._triton(whole)
+        # An older wheelhouse has none, and the DSL's kernels can be tried without it.
+        can_do_without = DSL in whole.names and TRITON not in pins.names
+        if triton and can_do_without and not self._can_be_had(TRITON, triton[TRITON]):
+            self._say(f"going on without the stack's {TRITON} {triton[TRITON]}: no source has it")
+            return whole
+        return whole.updated(Pins.of(triton))
+
+    def _triton(self, pins: Pins) -> dict[str, Version]:
+        version = triton_of(pins, self.demands, self.survey, self.catalog)
+        return {TRITON: version} if version else {}
+
+    def _can_be_had(self, name: str, version: Version) -> bool:
+        if self._provided.get(name) == str(version):
+            return True
+        return bool(
+            self.catalog.matching(name, [exactly(name, version).specifier], to_install=True)
+        )
+
+    def _installed(self, pins: Pins) -> Solution:
+        """The repository with these pins. A clash among other packages is not ours to judge."""
+        moved = pins if pins.items else None
         try:
-            return self.whole.solve(None)
+            return self.whole.solve(moved)
         except Conflict as conflict:
-            refusal = ResolutionError(f"the repository cannot be installed: {conflict}")
+            with_pins = f" with {pins}" if moved else ""
+            refusal = ResolutionError(f"the repository cannot be installed{with_pins}: {conflict}")
         try:
             self.whole.without_pair()
         except Conflict as conflict:
             self._say(f"going by the kernel packages alone, as the others clash: {conflict}")
-            whole = self.demands.whole(None)
-            kernel_needs = [need for need in whole.needs if is_kernel_package(need.name)]
+            whole = self.demands.whole(moved)
+            kernel_needs = [
+                n for n in whole.needs if is_kernel_package(n.name) or n.name in compilers()
+            ]
             return solve(replace(whole, needs=kernel_needs), self.catalog)
         raise refusal
 
     def candidate(
         self,
-        pair: Pins,
+        pins: Pins,
         *,
         requires: Sequence[str] = (),
         requires_no_deps: Sequence[str] = (),
         cuda: str | None = None,
     ) -> Candidate:
         """Every wheel to put over the base. `requires` are those of a project's probe."""
-        cuda = cuda or self.demands.cuda
+        cuda, pins = cuda or self.demands.cuda, self.completed(pins)
         deep, shallow = (
             parse_needs(lines, "a probe", self.catalog.platform)
             for lines in (requires, requires_no_deps)
         )
-        problem, others = self._overlay(pair, cuda)
+        problem, others = self._overlay(pins, cuda)
         problem = replace(
             problem,
             needs=[*problem.needs, *deep, *shallow],
             shallow=frozenset(need.name for need in shallow),
         )
         try:
-            solution = solve_overlay(problem, pair, others, self.catalog, self._say)
-            return Candidate(pair, cuda, solution.wheels)
+            solution = solve_overlay(problem, pins, others, self.catalog, self._say)
+            return Candidate(pins, cuda, solution.wheels)
         except Conflict as conflict:
-            raise ResolutionError(f"{pair} cannot be installed: {conflict}") from None
+            raise ResolutionError(f"{pins} cannot be installed: {conflict}") from None
 
     def extended(
         self,
@@ -196,7 +235,7 @@ class Resolver:
             if self.survey.settings.policy == "range":
                 candidates = finder.range_candidates(cuda=cuda)
             else:
-                candidates = [finder.candidate(finder.installed_pair(), cuda=cuda)]
+                candidates = [finder.candidate(finder.installed_core(), cuda=cuda)]
             self._finders |= dict.fromkeys(candidates, finder)
             found += candidates
         return list(dict.fromkeys(found))
@@ -209,9 +248,9 @@ class Resolver:
         """The oldest pair that the ranges admit, with tvm-ffi's floor, and the newest."""
         limits = {name: self.demands.on(name) for name in (DSL, QUACK)}
         if not any(limits.values()):
-            return [self.candidate(self.installed_pair(), cuda=cuda)]
+            return [self.candidate(self.installed_core(), cuda=cuda)]
         # Where nothing can be installed, this explains why.
-        newest = self.installed_pair()
+        newest = self.installed_core()
         if newest.quack == ABSENT:
             dsls = self.catalog.matching(DSL, [n.specifier for n in limits[DSL]], to_install=False)
             pairs = [Pins.of_pair(each.version, ABSENT) for each in dsls]
@@ -260,20 +299,25 @@ class Resolver:
         agreed = [pin for pin in pins if all(pin in need.specifier for need in limits)]
         return max(agreed, default=None)
 
-    def _overlay(self, pair: Pins, cuda: str) -> tuple[Problem, list[str]]:
-        """The pair and its needs as the whole repository gets them, and its other members."""
-        demands = replace(self.demands, cuda=cuda).moved_to(pair)
-        others = [need for need in demands.requirements if not is_pair_wheel(need.name)]
-        whole, members = self._whole_with(pair, others), self._members
-        imported = [name for name in members if name in whole.versions and not members[name].cases]
-        return overlay_problem(demands, whole, self._provided), imported
+    def _overlay(self, pins: Pins, cuda: str) -> tuple[Problem, list[str]]:
+        """The pins and their needs as the whole repository gets them, and its other members."""
+        demands = replace(self.demands, cuda=cuda).moved_to(pins)
+        others = [need for need in demands.requirements if need.name not in pins.names]
+        whole = self._whole_with(pins, others)
+        imported = []
+        for name, member in self._members.items():
+            is_optional = member.compiler or not member.cases
+            is_new = name in whole.versions and name not in pins.names
+            if is_new and is_optional and not member.everywhere:
+                imported.append(name)
+        return overlay_problem(demands, pins, whole, self._provided), imported
 
-    def _whole_with(self, pair: Pins, others: Sequence[Need]) -> Solution:
+    def _whole_with(self, pins: Pins, others: Sequence[Need]) -> Solution:
         if self.demands.locked or not all(is_kernel_package(need.name) for need in others):
             try:
-                whole = self.whole.solve(pair)
+                whole = self.whole.solve(pins)
             except ResolutionError as conflict:
-                self._say(f"the repository as a whole would not install with {pair}: {conflict}")
+                self._say(f"the repository as a whole would not install with {pins}: {conflict}")
             else:
                 if whole.unread:
                     names = shorten(", ".join(sorted(whole.unread)), 80, placeholder=" ...")

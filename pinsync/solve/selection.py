@@ -8,12 +8,14 @@ from pinsync.solve.model import Candidate
 from pinsync.solve.resolver import Resolver
 
 
-def candidates_for(pairs: Sequence[Pins], resolver: Resolver) -> list[Candidate]:
-    """`pairs` in each CUDA flavour that the repository gets, else the stacks that it ships."""
-    asked = [
-        (pair, each.cuda) for pair in dict.fromkeys(pairs) for each in resolver.forecasts(pair)
-    ]
-    return [resolver.candidate(p, cuda=cuda) for p, cuda in asked] or resolver.shipped_candidates()
+def candidates_for(asked: Sequence[Pins], resolver: Resolver) -> list[Candidate]:
+    """Each of `asked` in each flavour that the repository gets, else the stacks that it ships."""
+    if not asked:
+        return resolver.shipped_candidates()
+    candidates: list[Candidate] = []
+    for pins in dict.fromkeys(asked):
+        candidates += (resolver.candidate(pins, cuda=s.cuda) for s in resolver.forecasts(pins))
+    return candidates
 
 
 def with_probe(resolver: Resolver, candidate: Candidate, probe: ProjectProbe) -> Candidate:

@@ -1,4 +1,4 @@
-"""What the whole repository would install, as it stands or with another pair."""
+"""What the whole repository would install, as it stands or with other pins."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from pinsync.index.catalog import Catalog
 from pinsync.index.model import Need, Release
 from pinsync.model.pair import DSL, QUACK
 from pinsync.model.pins import Pins
-from pinsync.solve.demands import Demands, is_pair_wheel
+from pinsync.solve.demands import Demands, is_pair_wheel, is_replaced_by
 from pinsync.solve.explain import Conflict
 from pinsync.solve.model import Problem, Solution
 from pinsync.solve.scout import Scout
@@ -28,12 +28,12 @@ class WholeSolver:
         self._without_pair = Once(self._solve_without_pair)
         self.solve = Once(self._solve)
 
-    def expect(self, pair: Pins | None) -> None:
+    def expect(self, pins: Pins | None) -> None:
         """Start fetching what `solve` will need."""
-        problem = self._demands.whole(pair)
+        problem = self._demands.whole(pins)
         scout = Scout(problem, self._catalog)
         for need in problem.overridden(problem.needs):
-            if pair is None or is_pair_wheel(need.name):
+            if pins is None or is_replaced_by(pins, need.name):
                 scout.follow(need)
 
     def without_pair(self) -> Solution:
@@ -45,18 +45,18 @@ class WholeSolver:
         pair_wheels = {DSL, QUACK, *(n.name for n in problem.needs if is_pair_wheel(n.name))}
         return solve(replace(problem, skipped=problem.skipped | pair_wheels), self._catalog)
 
-    def _solve(self, pair: Pins | None) -> Solution:
-        problem = self._demands.whole(pair)
+    def _solve(self, pins: Pins | None) -> Solution:
+        problem = self._demands.whole(pins)
         # An index that is down must not pass for one that lacks every package.
         self._catalog.releases(DSL)
-        if pair is None or not self._has_begun:
+        if pins is None or not self._has_begun:
             self._has_begun = True
             self._known = solve(problem, self._catalog)
             return self._known
         known = self._known or self.without_pair()
-        moving = {DSL, QUACK, *filter(is_pair_wheel, known.releases)}
+        moving = {DSL, QUACK, *pins.names, *filter(is_pair_wheel, known.releases)}
         moving.update(_dependents(known, moving))
-        # The other pair may have held a member back at a release that does not need the DSL.
+        # The other pins may have held a member back at a release that does not need the DSL.
         moving.update(known.releases.keys() & self._members)
         try:
             return self._adjust(problem, known, moving)

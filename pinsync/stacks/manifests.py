@@ -1,12 +1,12 @@
 """The stacks that an installer gives for an install, forecast offline."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
 from pinsync.knowledge.shipped import Knowledge
-from pinsync.model.pair import DSL, PAIR, QUACK
+from pinsync.model.pair import DEFAULT_CUDA, DSL, PAIR, QUACK, TORCH, TRITON
 from pinsync.model.settings import Settings
 from pinsync.model.stack import Origin, Stack
 from pinsync.model.text import masked
@@ -14,6 +14,7 @@ from pinsync.repository.installs import LIMITING, Install, flavour_of
 from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.model import Declaration
 from pinsync.stacks.search import Domain, Link, Picks, Search, is_exact, is_prerelease
+from pinsync.stacks.usage import has_compiler_in_use, members_in_use
 
 
 class Clash(NamedTuple):
@@ -34,10 +35,16 @@ class Forecast(NamedTuple):
     clash: Clash | None = None
 
 
-def forecast(install: Install, knowledge: Knowledge, settings: Settings) -> Forecast:
-    """Every stack that pip or uv may pick; under the range policy also the lowest."""
-    search = Search(install.adding(settings.with_requirements), knowledge)
+def forecast(
+    install: Install, knowledge: Knowledge, settings: Settings, imported: Collection[str] = ()
+) -> Forecast:
+    """Every stack that pip or uv may pick; under the range policy also the lowest.
+
+    `imported` holds the compilers that the repository's code imports.
+    """
+    search = Search(install.adding(settings.with_requirements, knowledge.members), knowledge)
     roles = {each.role for each in install.declarations if each.name in knowledge.bringers}
+    roles = roles or {each.role for each in install.declarations}
     is_script = roles.difference(LIMITING) == {"copy"}
     if is_script and not search.solve({}):
         steps = (Search(each, knowledge) for each in _step_by_step(search.install, knowledge))
@@ -56,13 +63,14 @@ def forecast(install: Install, knowledge: Knowledge, settings: Settings) -> Fore
         found = [_as_pinned(install)]
     if not found:
         return Forecast([], _clash(search))
-    stacks = (
-        stack._replace(cuda=cuda)
-        for stack in (_stack(search.install, picks, knowledge) for picks in found)
-        if stack.unread or stack.packages.keys() & PAIR
-        for cuda in settings.cuda or [stack.cuda]
-    )
-    return Forecast(list({each.key: each for each in stacks}.values()))
+    stacks: dict[object, Stack] = {}
+    for picks in found:
+        stack = _stack(search.install, picks, knowledge, imported)
+        if stack.unread or has_compiler_in_use(stack.packages, search.install, imported):
+            for cuda in settings.cuda or [stack.cuda]:
+                flavoured = stack._replace(cuda=cuda)
+                stacks[flavoured.key] = flavoured
+    return Forecast(list(stacks.values()))
 
 
 def _step_by_step(install: Install, knowledge: Knowledge) -> Iterator[Install]:
@@ -145,8 +153,10 @@ def _clash(search: Search) -> Clash:
     return Clash(name, links, tuple(each for each in chain if each.needed not in search.asked))
 
 
-def _stack(install: Install, picks: Picks, knowledge: Knowledge) -> Stack:
-    packages = {name: picks.versions[name] for name in knowledge.members if name in picks.versions}
+def _stack(
+    install: Install, picks: Picks, knowledge: Knowledge, imported: Collection[str]
+) -> Stack:
+    packages = members_in_use(picks.versions, install, knowledge, imported)
     origins = {name: _origin(install, picks, name) for name in packages}
     declared = {each.name for each in install.declarations}
     ranges = {
@@ -155,7 +165,10 @@ def _stack(install: Install, picks: Picks, knowledge: Knowledge) -> Stack:
         if name not in origins or origins[name].how == "forecast"
     }
     unread = dict(_unread(install, picks, knowledge))
-    cuda = _flavour(install, picks)
+    if TRITON in imported and TRITON not in packages and install.asks_for(TORCH):
+        unread |= _unknown_triton(install, picks, knowledge)
+    has_flavour = DSL in packages or bool(unread)
+    cuda = _flavour(install, picks) if has_flavour else DEFAULT_CUDA
     return Stack(packages, cuda, install.machine, origins, ranges, install.exclusions, unread)
 
 
@@ -175,7 +188,8 @@ def _unread(install: Install, picks: Picks, knowledge: Knowledge) -> Iterator[tu
     # Beside a known DSL, a member's unknown needs could only forbid the stack, not change it.
     decisive = knowledge.frameworks if DSL in picks.versions else knowledge.bringers
     for name in knowledge.followed:
-        if name not in knowledge.members and name not in knowledge.frameworks:
+        member = knowledge.members.get(name)
+        if member and member.everywhere and not (member.compiler and install.asks_for(name)):
             continue
         version = picks.versions.get(name)
         if not (install.asks_for(name) or name in brought):
@@ -186,6 +200,14 @@ def _unread(install: Install, picks: Picks, knowledge: Knowledge) -> Iterator[tu
             yield name, f"no release that pinsync knows of fits {install.specifier(name) or 'here'}"
         elif version not in knowledge.releases(name) and name in decisive:
             yield name, f"pinsync does not know what {version} needs"
+
+
+def _unknown_triton(install: Install, picks: Picks, knowledge: Knowledge) -> dict[str, str]:
+    """A torch that pinsync knows and that needs no Triton, as on some machines, leaves no doubt."""
+    if picks.versions.get(TORCH) in knowledge.releases(TORCH):
+        return {}
+    asked = install.named(TORCH)[0]
+    return {TRITON: f"pinsync does not know which release comes with {masked(str(asked))}"}
 
 
 def _origin(install: Install, picks: Picks, name: str) -> Origin:

@@ -52,6 +52,8 @@ def ensure_installed(folder: Path, wheels: Sequence[WheelFile], python: Path, ca
                 shutil.rmtree(leftover, ignore_errors=True)
             with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as work:
                 draft = Path(work, "site")
+                # The base may hold all of a stack, so that there is nothing to install.
+                draft.mkdir()
                 _install([w for w in wheels if w.name != _INSTALLED_LAST], draft, python, cache)
                 _install([w for w in wheels if w.name == _INSTALLED_LAST], draft, python, cache)
                 (draft / _SEAL).write_text(_census(draft))

@@ -41,7 +41,9 @@ def reference_for(
 ) -> Candidate | None:
     """The current stack. For that stack itself, the one that made the recording, if it differs."""
     pairs = (current, needs(root, calls).pair)
-    pair = next((pair for pair in pairs if pair and pair != candidate.pins), None)
+    pair = next(
+        (pair for pair in pairs if pair and not pair.are_met_by(candidate.pins.packages)), None
+    )
     try:
         return resolver.candidate(pair, cuda=candidate.cuda) if pair else None
     except ResolutionError as error:

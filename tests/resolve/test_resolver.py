@@ -124,7 +124,7 @@ def test_an_override_silences_metadata(on):
         override-dependencies = ["{DSL}==4.6.3"]
     """
     opened = on({"pyproject.toml": manifest})
-    assert opened.installed_pair() == Pins.parse("4.6.3,0.6.4")
+    assert opened.installed_core() == Pins.parse("4.6.3,0.6.4")
     assert versions(opened.candidate(Pins.parse("4.7.0,0.6.4")))[DSL] == "4.7.0"
 
 
@@ -156,12 +156,12 @@ def test_a_bad_requirement_is_an_input_error(on, line):
         (LOOSE + "triton==3.7.0\nclash-a\nclash-b\n", "4.6.0,0.6.3"),
     ],
 )
-def test_installed_pair(on, index, requirements, pair):
+def test_installed_core(on, index, requirements, pair):
     index.add("plugin", "1", ["middle"])
     index.add("middle", "1", [f"{DSL}==4.6.1"])
     index.add("clash-a", "1", ["clash-b<1"])
     index.add("clash-b", "1")
-    assert on(requirements).installed_pair() == Pins.parse(pair)
+    assert on(requirements).installed_core() == Pins.parse(pair)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_installed_pair(on, index, requirements, pair):
 )
 def test_a_pair_that_only_a_script_or_a_lock_holds(on, files):
     opened = on(files)
-    assert opened.installed_pair() == GOOD
+    assert opened.installed_core() == GOOD
     assert versions(opened.candidate(GOOD))[TVM_FFI] == "0.1.11"
 
 
@@ -187,14 +187,14 @@ def test_a_dependency_that_cannot_be_read_is_named(on, capsys):
 
 
 def test_an_exact_pair_needs_no_index(on, index):
-    assert on(f"{DSL}==4.6.2\n{QUACK}==0.6.4\nother\n").installed_pair() == GOOD
+    assert on(f"{DSL}==4.6.2\n{QUACK}==0.6.4\nother\n").installed_core() == GOOD
     assert index.requests == []
 
 
 def test_a_repository_that_cannot_be_installed_has_no_pair(on, index):
     index.add("plugin", "1", [f"{DSL}>=4.7"])
     with pytest.raises(ResolutionError, match=f"plugin 1 needs {DSL} >=4.7; requirements.txt:1"):
-        on(LOOSE + "plugin\n").installed_pair()
+        on(LOOSE + "plugin\n").installed_core()
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_a_repository_that_cannot_be_installed_has_no_pair(on, index):
 )
 def test_a_repository_with_no_readable_pair_asks_for_one(on, requirements, message):
     with pytest.raises(InputError, match=f"{message}.*--pair"):
-        on(requirements).installed_pair()
+        on(requirements).installed_core()
 
 
 def test_range_candidates_are_both_ends_with_the_floor_of_tvm_ffi(on):
@@ -248,5 +248,5 @@ def test_a_lock_decides_what_a_loose_project_installs(resolver, index):
         ),
     }
     opened = resolver(files, "--index-url", index.url)
-    assert opened.installed_pair() == OLD
+    assert opened.installed_core() == OLD
     assert versions(opened.candidate(OLD))[TVM_FFI] == "0.1.10"

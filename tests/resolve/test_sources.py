@@ -166,7 +166,7 @@ def test_an_index_of_uv_hides_later_ones(resolver, index, serve, monkeypatch, st
     monkeypatch.setenv("UV_INDEX_OUR_OWN_PASSWORD", "p@ss")
     monkeypatch.setenv("UV_INDEX_STRATEGY", strategy)
     opened = resolver({"requirements.txt": f"{DSL}==4.6.0\n{QUACK}\n"}, "--index-url", index.url)
-    assert opened.installed_pair() == Pins.parse(f"4.6.0,{quack}")
+    assert opened.installed_core() == Pins.parse(f"4.6.0,{quack}")
 
 
 def test_an_extra_index_may_answer_403_for_what_it_lacks(resolver, index, serve):
