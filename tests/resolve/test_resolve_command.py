@@ -185,7 +185,7 @@ def test_write_pins_the_winner_and_a_second_run_changes_nothing(resolve, tmp_pat
     ("requirements", "words", "message"),
     [
         (f"{DSL}==4.6.9\n", [], f"requirements.txt:1: found no wheel of {DSL} ==4.6.9"),
-        ("triton\n", [], "installs neither"),
+        (f"{TVM_FFI}\n", [], "installs none of"),
         (f"{QUACK} @ git+https://git.example/q\n", [], "requirements.txt:1: quack-kernels comes"),
         (LOOSE, ["--all"], "--all needs --verify"),
         (LOOSE, ["--verify", "--python-version", "3.12"], "--verify runs here"),

@@ -199,7 +199,7 @@ def test_a_repository_that_cannot_be_installed_has_no_pair(on, index):
 
 @pytest.mark.parametrize(
     ("requirements", "message"),
-    [("triton\n", "neither"), (f"{DSL}==4.6.2\n{QUACK} @ git+https://git.example/q\n", "URL")],
+    [(f"{TVM_FFI}\n", "none of"), (f"{DSL}==4.6.2\n{QUACK} @ git+https://git.example/q\n", "URL")],
 )
 def test_a_repository_with_no_readable_pair_asks_for_one(on, requirements, message):
     with pytest.raises(InputError, match=f"{message}.*--pair"):
