@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pinsync.cli.options import source_options
 from pinsync.model.errors import InputError, MachineError
-from pinsync.model.pair import DSL
+from pinsync.model.members import compilers
+from pinsync.model.pair import DSL, TRITON
 from pinsync.model.platform import Interpreter
 from pinsync.repository.project import Project
 from pinsync.solve.resolver import Resolver, open_resolver
@@ -61,13 +62,19 @@ def prove_in_place(
     arguments: Namespace, project: Project, interpreter: Interpreter, cuda: str
 ) -> Verification:
     """Runs the probes with an interpreter's own packages. It installs and records nothing."""
-    if reason := unfitness(interpreter) if DSL in interpreter.installed else f"has no {DSL}":
+    installed = interpreter.installed
+    has_compiler = any(name in installed for name in compilers())
+    if reason := unfitness(interpreter) if has_compiler else f"has no {DSL}, nor another compiler":
         raise InputError(f"the probes cannot run: {interpreter.executable} {reason}")
     cache = _cache(arguments)
     with in_use(cache):
         executor = _local_executor(arguments, interpreter, find_gpus(), cache)
         planner = _planner(arguments, project, executor, cache)
-        packages = recorded_packages(interpreter.installed, project.knowledge.members)
+        members, imported = project.knowledge.members, project.code.compilers
+        # Every torch brings Triton, so beside the DSL it is tried only for code that uses it.
+        unused = {TRITON} - imported if DSL in installed else set()
+        named = [name for name in members if not members[name].from_base and name not in unused]
+        packages = recorded_packages(installed, named)
         subject = Subject(packages, cuda, wheels=None)
         tasks = [task for probe in planner.suites() for task in planner.tasks(subject, probe)]
         options = RunOptions(cache, evidence=None, fresh=True, fail_fast=arguments.fail_fast)

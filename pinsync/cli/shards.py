@@ -99,5 +99,5 @@ def _stacks(arguments: Namespace, project: Project, machine: str) -> list[tuple[
         elif shipped and all(each.install.pair for each in shipped):
             found = [(each.stack.core, each.stack.cuda) for _, each in shipped]
         else:
-            found = [(each.pins, each.cuda) for each in resolver.shipped_candidates()]
+            found = [(each.pins.core, each.cuda) for each in resolver.shipped_candidates()]
     return list(dict.fromkeys(found))

@@ -1,7 +1,7 @@
 """Exact versions of some members: what `pin` writes, and what `--pair` asks for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, Self
 
 from packaging.version import InvalidVersion, Version
@@ -117,3 +117,12 @@ class Pins(NamedTuple):
 
     def _is_spelled_bare(self, name: str) -> bool:
         return name in PAIR and DSL in self.names
+
+
+def refuse_strangers(pins: Pins, known: Collection[str]) -> None:
+    for name in pins.names:
+        if name not in known:
+            raise InputError(
+                f"{name} is no member of the stack; there are {', '.join(known)}, "
+                "and the setting `members` adds others"
+            )

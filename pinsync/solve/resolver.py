@@ -16,7 +16,7 @@ from pinsync.index.sources import configured_sources
 from pinsync.model.errors import InputError, ResolutionError
 from pinsync.model.members import compilers
 from pinsync.model.pair import ABSENT, DEFAULT_CUDA, DSL, FA4, PAIR, QUACK, TORCH, TRITON, TVM_FFI
-from pinsync.model.pins import Pins
+from pinsync.model.pins import Pins, refuse_strangers
 from pinsync.model.platform import Platform
 from pinsync.model.settings import SourceOptions
 from pinsync.model.stack import Stack
@@ -131,6 +131,7 @@ class Resolver:
 
     def completed(self, pins: Pins) -> Pins:
         """With the rest of the core that these pins give, and the Triton of that stack."""
+        refuse_strangers(pins, self._members)
         whole = self.installed_core(pins).updated(pins)
         triton = self._triton(whole)
         # An older wheelhouse has none, and the DSL's kernels can be tried without it.

@@ -20,9 +20,12 @@ from pinsync.stacks.paste_text import Listed, Paste
 def listed_once(paste: Paste, knowledge: Knowledge) -> dict[str, Listed]:
     """Of a package's entries, the one that says most, such as 2.11.0+cu130 beside 2.11.0."""
     found: dict[str, Listed] = {}
+    # Reports name torch in many places, and not all of them mean what is installed.
+    everywhere = {name for name, member in knowledge.members.items() if member.everywhere}
+    decisive = tuple(name for name in knowledge.followed if name not in everywhere)
     for each in paste.listed:
         first = found.setdefault(each.name, each)
-        if each.name.startswith(tuple(knowledge.followed)) and _differ(first.release, each.release):
+        if each.name.startswith(decisive) and _differ(first.release, each.release):
             raise InputError(
                 f"{each.name} is {each.version} here, and {first.version} on line"
                 f" {first.location.line}; keep only the environment that fails",

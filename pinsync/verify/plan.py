@@ -93,7 +93,7 @@ class Planner:
 
     def _imports(self, subject: Subject) -> dict[str, list[str]]:
         """The pair shares one case. Each other member has its own."""
-        cases: dict[str, list[str]] = {"pair": []}
+        cases: dict[str, list[str]] = {"pair": []} if DSL in subject.packages else {}
         for name, member in self.members.items():
             if name in subject.packages and member.modules:
                 case = "pair" if name in (DSL, QUACK) else member.import_case.partition("/")[2]

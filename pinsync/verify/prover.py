@@ -1,4 +1,4 @@
-"""Proves candidates: plans their tasks, runs them, and compares them with the current pair."""
+"""Proves candidates: plans their tasks, runs them, and compares them with the current stack."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
@@ -62,9 +62,14 @@ class Prover:
         self._so_far += verification.results
         if control is None:
             return verification
+        control = control.core if control.core.items else control
+
+        def is_control(result: Result) -> bool:
+            return control.are_met_by(result.conditions.versions)
+
         warnings = regressions(
-            (result for result in verification.results if result.conditions.core != control),
-            [result for result in self._so_far if result.conditions.core == control],
+            (result for result in verification.results if not is_control(result)),
+            list(filter(is_control, self._so_far)),
             self._project.evidence.records(control),
         )
         return replace(verification, warnings=tuple(warnings))
@@ -112,7 +117,11 @@ class Prover:
         return subject._replace(reference=reference)
 
     def _subject(self, candidate: Candidate, probe: ProjectProbe | None) -> Subject:
-        asked_for = [*self._planner.members, *self._planner.settings.with_requirements]
+        members = self._planner.members
+        # A Triton that is there only because QuACK imports it is no part of the stack.
+        pinned = {n: v for n, v in candidate.pins.packages.items() if not members[n].from_base}
+        asked_for = [name for name in members if name in pinned or not members[name].everywhere]
+        asked_for += self._planner.settings.with_requirements
         if probe:
             probe = with_recorded_wheels(self.resolver, self._planner.root, candidate, probe)
             asked_for += [*probe.requires, *probe.requires_no_deps]
@@ -120,7 +129,7 @@ class Prover:
             candidate = with_own_dependencies(
                 self.resolver, candidate, probe, self._project, self._base.installed
             )
-        versions = {wheel.name: wheel.version for wheel in candidate.wheels}
+        versions = pinned | {wheel.name: wheel.version for wheel in candidate.wheels}
         files = wheel_files(candidate.wheels, self.resolver.download(candidate.wheels))
         packages = recorded_packages(versions, asked_for)
         others = sorted(declared(self._project).keys() - {*packages, "torch"}) if probe else ()

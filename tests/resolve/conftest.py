@@ -50,7 +50,7 @@ def resolver(tree):
         def open_on(files, *words, provided=("torch", "triton"), platform=None):
             arguments = parser.parse_args([str(word) for word in (tree(files), *words)])
             project = load_project(arguments, need_manifests=False, everything=True)
-            supplied = dict.fromkeys(provided, "1")
+            supplied = provided if isinstance(provided, dict) else dict.fromkeys(provided, "1")
             opened = open_resolver(
                 source_options(arguments), project, platform or own_platform(), supplied
             )

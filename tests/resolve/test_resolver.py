@@ -250,3 +250,25 @@ def test_a_lock_decides_what_a_loose_project_installs(resolver, index):
     opened = resolver(files, "--index-url", index.url)
     assert opened.installed_core() == OLD
     assert versions(opened.candidate(OLD))[TVM_FFI] == "0.1.10"
+
+
+@pytest.mark.parametrize(
+    ("words", "base", "wheels"),
+    [
+        ([], "3.6.0", {"triton": "3.7.0"}),
+        ([], "3.7.0", {}),
+        (["--with", "triton==3.5.1"], "3.7.0", {"triton": "3.5.1"}),
+    ],
+)
+def test_triton_alone_is_the_stacks_and_brings_no_dsl(on, index, words, base, wheels):
+    index.add("triton", "3.5.1")
+    provided = {"torch": "2.13.0", "triton": base}
+    [candidate] = on("triton==3.7.0\n", *words, provided=provided).shipped_candidates()
+    assert versions(candidate) == wheels
+    assert candidate.pins.packages == (wheels or {"triton": base})
+
+
+def test_one_member_can_be_asked_for_and_the_rest_stays(on):
+    opened = on(f"{DSL}==4.6.2\n{QUACK}==0.6.4\n{TVM_FFI}==0.1.12\n")
+    found = versions(opened.candidate(Pins.parse(f"{TVM_FFI}==0.1.11")))
+    assert (found[DSL], found[QUACK], found[TVM_FFI]) == ("4.6.2", "0.6.4", "0.1.11")

@@ -13,6 +13,8 @@ from pinsync_kernels.harness.blame import PACKAGES, Inconclusive
 
 _COMPILER_MODULE = "cutlass._mlir._mlir_libs._cutlass_ir"
 _MODULES = {"nvidia-cutlass-dsl": "cutlass", "quack-kernels": "quack", "apache-tvm-ffi": "tvm_ffi"}
+# The base supplies it where it has the very release that the stack has.
+_MAY_BE_THE_BASES = "triton"
 
 
 class _NeverFromTheBase:
@@ -22,7 +24,7 @@ class _NeverFromTheBase:
         self._base_paths = base_paths
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if name not in PACKAGES:
+        if name not in PACKAGES or name == _MAY_BE_THE_BASES:
             return None
         folders = [folder for folder in sys.path if folder not in self._base_paths]
         if spec := PathFinder.find_spec(name, folders):
@@ -53,6 +55,8 @@ def confirm_packages(environment: str | None, packages: Mapping[str, str]) -> No
             raise Inconclusive(f"{module} would be imported from {origin}, not from the candidate")
     for name, version in packages.items():
         found = [d.version for d in importlib.metadata.distributions(name=name, path=[environment])]
+        if not found and name == _MAY_BE_THE_BASES:
+            found = [importlib.metadata.version(name)]
         if found != [version]:
             raise Inconclusive(f"the environment holds {name} {found}, not {version}")
 
