@@ -3,31 +3,24 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from typing import Any, get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
 
 from pinsync.cli import options
 from pinsync.cli.options import load_project
 from pinsync.edits.journal import refuse_unfinished_edit
-from pinsync.model.errors import InputError, ResolutionError
+from pinsync.model.errors import InputError
 from pinsync.model.findings import Finding
-from pinsync.model.settings import Level
-from pinsync.model.text import markdown_block, masked, printable
-from pinsync.report.coverage import coverage, coverage_fields
+from pinsync.model.settings import Level, Settings
+from pinsync.model.text import masked, printable
+from pinsync.report.check import Extras, check_report
 from pinsync.report.findings import FORMATS, json_document, render, wants_colour
 from pinsync.repository.project import Project
-from pinsync.rules.run import check, findings_of
+from pinsync.rules.run import findings_of
 from pinsync.rules.survey import Survey
 
-
-class _Extras:
-    """What is reported beside the findings."""
-
-    def __init__(self) -> None:
-        self.fields: dict[str, Any] = {}
-        self.edits = ""
-        self.comparison = ""
-        self.results = ""
-        self.exit_code = 0
+if TYPE_CHECKING:
+    from pinsync.gate.base import Base
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="exit with 1 on warnings too")
     parser.add_argument("--base", metavar="REV", help="also judge what changed since this revision")
     parser.add_argument(
+        "--only-new", action="store_true", help="with --base: count only what the change brought"
+    )
+    parser.add_argument(
         "--require", choices=get_args(Level), help="make it an error to lack this evidence"
     )
     parser.add_argument(
-        "--verify", action="store_true", help="also prove the pair, as `pinsync verify` does"
+        "--verify",
+        action="store_true",
+        help="also prove the stack, as `pinsync verify` does; with --base, what the change reaches",
+    )
+    parser.add_argument(
+        "--summary", type=Path, metavar="FILE", help="also append the Markdown report to this file"
     )
     options.add_format(parser, *FORMATS)
     options.add_selection(parser)
@@ -52,60 +53,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _refuse_idle_options(arguments)
-    project = _with_required_level(load_project(arguments), arguments)
-    base = None
-    if arguments.base is not None:
-        from pinsync.gate.base import project_at
+    project = load_project(arguments)
+    project = project._replace(settings=_with_required_level(project.settings, arguments))
+    if arguments.base is None:
+        return _check(arguments, project, None)
+    from pinsync.gate.base import open_base
 
-        # First, so that a wrong revision costs no edit and no verification.
-        base = project_at(project, arguments.base)
-    extras = _Extras()
+    def read_settings(folder: Path) -> Settings:
+        return _with_required_level(options.settings_of(arguments, folder), arguments)
+
+    # First, so that a wrong revision costs no edit and no verification.
+    with open_base(project, arguments.base, read_settings) as base:
+        return _check(arguments, project, base)
+
+
+def _check(arguments: argparse.Namespace, project: Project, base: "Base | None") -> int:
+    extras = Extras()
     if arguments.fix:
         project = _fix(project, extras)
     refuse_unfinished_edit(project.root)
-    if arguments.verify:
-        project = _verify(project, arguments, extras)
-    elif base and not arguments.evidence:
-        from pinsync.gate.base import with_shared_evidence
+    if base:
+        from pinsync.cli.gate import judge_change
 
-        project = with_shared_evidence(project)
-    if base is None:
-        survey = Survey(project)
-        findings = findings_of(survey)
+        extras.only_new = arguments.only_new
+        survey, findings = judge_change(arguments, project, base, extras)
     else:
-        from pinsync.gate.bumps import check_against
-        from pinsync.gate.stacks import survey_since
-
-        survey = survey_since(base, project)
-        findings = check_against(survey)
-        if arguments.format == "markdown":
-            extras.comparison = _comparison(survey, base)
+        survey = Survey(_verify(project, arguments, extras) if arguments.verify else project)
+        findings = findings_of(survey)
     if arguments.diff:
         _print_diff(project, findings, arguments.format, extras)
     else:
-        _print_report(survey, findings, arguments.format, extras)
-    fails = any(arguments.strict or finding.severity == "error" for finding in findings)
+        out, err = check_report(
+            survey, findings, arguments.format, extras, wants_colour(sys.stdout)
+        )
+        sys.stderr.write(err)
+        sys.stdout.write(out)
+    if arguments.summary:
+        _append_summary(arguments.summary, survey, findings, extras)
+    counted = [each for each in findings if each.is_new or not extras.only_new]
+    fails = any(arguments.strict or finding.severity == "error" for finding in counted)
     return max(int(fails), extras.exit_code)
 
 
 def _refuse_idle_options(arguments: argparse.Namespace) -> None:
     if arguments.diff and arguments.verify:
         raise InputError("--diff writes nothing, and --verify records evidence; choose one")
+    if arguments.only_new and arguments.base is None:
+        raise InputError("--only-new needs a revision to compare with; add --base")
     if arguments.probes and not arguments.verify:
         raise InputError("--probe selects what --verify runs; add --verify")
 
 
-def _with_required_level(project: Project, arguments: argparse.Namespace) -> Project:
+def _with_required_level(settings: Settings, arguments: argparse.Namespace) -> Settings:
     """`--require` raises what the settings require, and never lowers it."""
-    settings = project.settings
     require = {t: level for t, level in settings.require.items() if t in settings.targets}
     for target in settings.targets if arguments.require else ():
         if require.get(target) != "ran":
             require[target] = arguments.require
-    return project._replace(settings=settings._replace(require=require))
+    return settings._replace(require=require)
 
 
-def _fix(project: Project, extras: _Extras) -> Project:
+def _fix(project: Project, extras: Extras) -> Project:
     from pinsync.edits.pin import apply, reread
     from pinsync.report.edits import edit_fields, edit_text
 
@@ -115,73 +123,25 @@ def _fix(project: Project, extras: _Extras) -> Project:
     return reread(project)
 
 
-def _verify(project: Project, arguments: argparse.Namespace, extras: _Extras) -> Project:
-    from pinsync.cli.verify import verify_project
+def _verify(project: Project, arguments: argparse.Namespace, extras: Extras) -> Project:
+    from pinsync.cli.check_verify import report_results, verify_stacks
     from pinsync.edits.pin import reread
-    from pinsync.gate.verified import Excuses
-    from pinsync.report import results
 
-    excuses = Excuses(project)
-    extras.fields["results"] = []
-    try:
-        whole = reread(project, everything=True)
-        verification = verify_project(arguments, whole, excused=excuses.cover)
-    except ResolutionError as error:
-        # A pair that cannot be installed is the pins' fault, and the findings say where.
-        if all(finding.rule != "forbidden-pair" for finding in check(project)):
-            raise
-        print(f"pinsync: nothing to verify: {printable(str(error))}", file=sys.stderr)
-        extras.exit_code = 1
-        return project
-    extras.fields |= results.verification_fields(verification)
-    extras.results = results.render(
-        verification, "markdown" if arguments.format == "markdown" else "full"
-    )
-    extras.results += excuses.remark(verification)
-    extras.exit_code = excuses.exit_code(verification)
+    report_results(project, verify_stacks(arguments, project), extras)
     return reread(project)
 
 
-def _comparison(survey: Survey, base: Project) -> str:
-    """What `pinsync compare --base` shows, as far as the evidence goes."""
-    from pinsync.compare.side import Scope
-    from pinsync.compare.sides import of_change
-    from pinsync.gate.stacks import StackChange, survey_since
-    from pinsync.report.comparison import COMMENT, subject_parts
-    from pinsync.report.page import as_markdown
-
-    # The base's stacks are weighed with today's evidence, which --verify may have added to.
-    survey = survey_since(survey.project._replace(repository=base.repository), survey.project)
-    subject = of_change(survey, Scope(survey.project), StackChange(survey).moves())
-    return as_markdown(subject_parts(subject, COMMENT))
-
-
-def _print_report(
-    survey: Survey, findings: Sequence[Finding], format: str, extras: _Extras
+def _append_summary(
+    path: Path, survey: Survey, findings: Sequence[Finding], extras: Extras
 ) -> None:
-    if format == "json":
-        sys.stdout.write(json_document(findings, coverage_fields(survey) | extras.fields))
-        return
-    covered = coverage(survey, format)
-    report = render(findings, format, root=survey.project.root, colour=wants_colour(sys.stdout))
-    if format == "sarif":
-        sys.stderr.write(extras.edits + extras.results + covered)
-        parts = [report]
-    elif format == "markdown":
-        edits = extras.edits and f"{markdown_block(extras.edits.rstrip())}\n"
-        parts = [report, edits, extras.comparison, extras.results, covered]
-    else:
-        parts = (
-            [extras.edits, report, extras.results, covered]
-            if extras.results
-            else [extras.edits, report + covered]
-        )
-    sys.stdout.write("\n".join(filter(None, parts)))
+    from pinsync.report.markdown import cut_to_fit
+
+    markdown, _ = check_report(survey, findings, "markdown", extras)
+    with path.open("ab") as file:
+        file.write(cut_to_fit(markdown))
 
 
-def _print_diff(
-    project: Project, findings: Sequence[Finding], format: str, extras: _Extras
-) -> None:
+def _print_diff(project: Project, findings: Sequence[Finding], format: str, extras: Extras) -> None:
     from pinsync.edits.diff import unified_diff
     from pinsync.edits.pin import plan
     from pinsync.report.edits import edit_fields

@@ -6,7 +6,7 @@ from pathlib import Path
 from pinsync.model.errors import InputError
 from pinsync.model.pair import CUDA_FLAVOURS, MACHINES
 from pinsync.model.pins import Pins
-from pinsync.model.settings import SourceOptions
+from pinsync.model.settings import Settings, SourceOptions
 from pinsync.model.targets import parse_target
 from pinsync.repository.project import Project, existing_folder, open_project
 from pinsync.repository.settings.load import load_settings
@@ -170,21 +170,25 @@ def load_project(
 ) -> Project:
     """The project at `arguments.path`, with the command's options laid over its settings."""
     options = vars(arguments)
-    settings = load_settings(existing_folder(arguments.path))
-    settings = settings._replace(
+    return open_project(
+        arguments.path,
+        settings_of(arguments, existing_folder(arguments.path)),
+        evidence_path=options.get("evidence"),
+        need_manifests=need_manifests,
+        everything=everything,
+        cache=options.get("cache_dir"),
+    )
+
+
+def settings_of(arguments: argparse.Namespace, folder: Path) -> Settings:
+    """The folder's settings, with the command's options laid over them."""
+    options, settings = vars(arguments), load_settings(folder)
+    return settings._replace(
         targets=tuple(dict.fromkeys(options.get("targets") or settings.targets)),
         named_targets=settings.named_targets.union(options.get("targets") or ()),
         cuda=tuple(dict.fromkeys(options.get("cuda") or settings.cuda)),
         machines=tuple(dict.fromkeys(options.get("machines") or settings.machines)),
         with_requirements=(*settings.with_requirements, *options.get("with_requirements", ())),
-    )
-    return open_project(
-        arguments.path,
-        settings,
-        evidence_path=options.get("evidence"),
-        need_manifests=need_manifests,
-        everything=everything,
-        cache=options.get("cache_dir"),
     )
 
 

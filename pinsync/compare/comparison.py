@@ -4,6 +4,7 @@ from itertools import product
 from typing import Literal, NamedTuple, TypeAlias
 
 from pinsync.compare.side import Observation, Place, Run, Side, digests
+from pinsync.evidence.model import BUILT_IN
 from pinsync.evidence.symptoms import symptom
 from pinsync.knowledge.shipped import KnownBad
 
@@ -102,10 +103,15 @@ class Entry(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Two stacks, case by case."""
+    """Two stacks, or the code before and after a change, case by case."""
 
     before: Side
     after: Side
+
+    @property
+    def is_of_code(self) -> bool:
+        """Whether both sides have one stack, so that only the repository's code differs."""
+        return self.before.stack.key == self.after.stack.key and self.after.install is not None
 
     def entries(self) -> list[Entry]:
         order = {run: index for index, run in enumerate(self.after.scope.runs)}
@@ -119,6 +125,13 @@ class Comparison(NamedTuple):
         known = {place.run for side in self for place in side.places}
         known |= self.before.listed | self.after.listed
         return [run for run in self.after.scope.runs if run not in known]
+
+    def has_old_gap(self, entry: Entry) -> bool:
+        """Whether a case of the repository's probes is undecided on both sides."""
+        return entry.place.run.suite != BUILT_IN and all(
+            verdict == "inconclusive" or side.is_undecided(entry.place)
+            for side, verdict in zip(self, entry.verdicts, strict=True)
+        )
 
     def new_faults(self) -> list[KnownBad]:
         return [e for e in self.after.assessment.faults if e not in self.before.assessment.faults]
@@ -143,11 +156,13 @@ class Comparison(NamedTuple):
         return Entry(place, before, after, self._builds(place), launch, is_excused)
 
     def _builds(self, place: Place) -> tuple[Observation, Observation] | None:
-        """Digests from two versions of a probe can show that code is the same, and no more."""
+        """Digests from two versions of a built-in probe can only show that code is the same."""
         options = [
             (old, new)
             for old, new in product(self.before.builds(place), self.after.builds(place))
-            if old.conditions.source == new.conditions.source or digests(old) == digests(new)
+            if place.run.suite != BUILT_IN
+            or old.conditions.source == new.conditions.source
+            or digests(old) == digests(new)
         ]
         return min(options, key=lambda builds: _distance(*builds), default=None)
 

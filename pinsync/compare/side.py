@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from packaging.version import Version
 
@@ -10,11 +10,13 @@ from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, CaseResult, Condit
 from pinsync.evidence.symptoms import needs_gpu
 from pinsync.judge.assess import Assessment
 from pinsync.model.errors import InputError
-from pinsync.model.pair import QUACK
+from pinsync.model.pair import DSL, QUACK
 from pinsync.model.probes import could_match, selects
 from pinsync.model.verdicts import PASSES, weight
 from pinsync.repository.installs import Install
 from pinsync.repository.project import Project
+
+Origin: TypeAlias = Literal["shipped", "own", "new"]
 
 
 class Run(NamedTuple):
@@ -37,7 +39,7 @@ class Observation(NamedTuple):
 
     conditions: Conditions
     result: CaseResult
-    origin: Literal["shipped", "own", "new"]
+    origin: Origin
 
     @property
     def passed(self) -> bool:
@@ -51,15 +53,18 @@ class Observation(NamedTuple):
 class Scope:
     """The cases that a comparison is about."""
 
-    def __init__(self, project: Project, globs: Sequence[str] = ()) -> None:
+    def __init__(
+        self, project: Project, globs: Sequence[str] = (), *, built_in: bool = True
+    ) -> None:
         self.globs = tuple(globs)
+        self.required = project.settings.require.keys()
         self.members = project.knowledge.members
         self.probes = {probe.name: probe for probe in project.settings.probes}
         self.targets = project.settings.targets
         names = [*BUILT_IN_PROBES, *self.probes]
         if idle := [glob for glob in globs if not any(could_match(n, [glob]) for n in names)]:
             raise InputError(f"--probe {idle[0]} matches no probe; there are {', '.join(names)}")
-        has_built_in = any(could_match(name, globs) for name in BUILT_IN_PROBES)
+        has_built_in = built_in and any(could_match(name, globs) for name in BUILT_IN_PROBES)
         self.runs = [Run(BUILT_IN, target) for target in self.targets if has_built_in]
         self.runs += [
             Run(name, target)
@@ -83,23 +88,50 @@ class Side:
         self.scope = scope
         # The runs whose cases are known by name.
         self.listed: set[Run] = set()
+        # Cases of the repository's probes whose results the code has outdated, with those results.
+        self.stale: dict[Place, CaseResult] = {}
+        # The cases that each of those probes has today, where a record can tell.
+        self._names: dict[Run, set[str]] = {}
         self._seen: dict[Place, list[Observation]] = defaultdict(list)
         # Kept even where earlier results are ignored: only a GPU could tell this again.
         self._launched: list[Observation] = []
 
-    def learn(self, record: Record, origin: Literal["shipped", "own", "new"]) -> None:
+    def learn(self, record: Record, origin: Origin) -> None:
         conditions = record.conditions
         run = Run(conditions.suite, conditions.target)
-        if run not in self.scope.runs or conditions.cuda != self.stack.cuda:
+        is_other_flavour = DSL in self.stack.packages and conditions.cuda != self.stack.cuda
+        if run not in self.scope.runs or is_other_flavour:
             return
         if "*" not in record.gaps:
             self._list(run, record.gaps, is_current=origin == "new")
+        if "*" not in record.gaps and run.suite != BUILT_IN:
+            earlier = set() if origin == "new" else self._names.get(run, set())
+            self._names[run] = earlier.union(record.cases, record.gaps)
         for case, result in self._cases(record):
             # A failure to import stands for every case that it kept from running.
             if self.scope.selects(Place(run, case)) or ("*" in record.gaps and result.stage):
                 self._seen[Place(run, case)].append(Observation(conditions, result, origin))
             if result.verdict == "ran":
                 self._launched.append(Observation(conditions, result, origin))
+
+    def recall(self, stored: Record, current: Record, origin: Origin) -> None:
+        """Takes a record of one of the repository's probes, and what is left of it today."""
+        run = Run(stored.conditions.suite, stored.conditions.target)
+        for case in stored.cases.keys() - current.cases.keys():
+            self.stale[Place(run, case)] = stored.cases[case]
+        # Where nothing is left, the probe itself may have changed, and with it the list of cases.
+        is_all_stale = bool(stored.cases) and not current.cases
+        self.learn(current._replace(gaps=current.gaps | {"*"}) if is_all_stale else current, origin)
+
+    def is_made_with(self, record: Record) -> bool:
+        """Whether a record of the repository's own was made with this side's stack."""
+        is_of_same_core = record.conditions.core == self.stack.core
+        return is_of_same_core and self.assessment.matcher.applies(record.conditions, is_own=True)
+
+    def has_no_cases(self, run: Run) -> None:
+        """Notes that this side lacks the files of a probe."""
+        self.listed.add(run)
+        self._names[run] = set()
 
     def _list(self, run: Run, gaps: Iterable[str], *, is_current: bool) -> None:
         """Notes the cases with no result. A worker's listing replaces the evidence's."""
@@ -113,15 +145,30 @@ class Side:
 
     def forget(self) -> None:
         self.listed.clear()
+        self._names.clear()
         self._seen.clear()
 
     @property
     def places(self) -> list[Place]:
-        return list(self._seen)
+        return [place for place in self._seen if not self.lacks(place)]
+
+    def lacks(self, place: Place) -> bool:
+        """Whether one of the repository's probes is known not to have this case."""
+        return place.run in self._names and place.case not in self._names[place.run]
+
+    def is_undecided(self, place: Place) -> bool:
+        """Whether the case exists, and its last run left no result to store."""
+        is_listed = place.case in self._names.get(place.run, ())
+        return is_listed and not self._seen.get(place) and place not in self.stale
+
+    def is_settled(self, run: Run) -> bool:
+        """Whether all the cases of a run are known, and none waits to be run again."""
+        waiting = (p for p in self.stale if p.run == run and not self.lacks(p))
+        return run in self.listed and all(self._seen.get(place) for place in waiting)
 
     def observations(self, place: Place) -> list[Observation]:
         """The most telling first. Of a member that the stack lacks, the newest release speaks."""
-        seen = self._seen.get(place, [])
+        seen = [] if self.lacks(place) else self._seen.get(place, [])
         members = self.scope.members.values() if place.run.suite == BUILT_IN else ()
         for name in (member.name for member in members if member.owns(place.case)):
             releases = [Version(each.conditions.versions.get(name, "0")) for each in seen]
@@ -139,7 +186,10 @@ class Side:
 
     def is_stopped(self, run: Run) -> bool:
         """Whether the stack fails before its cases can even be listed."""
-        return run not in self.listed and any(p.run == run for p in self._seen if self._seen[p])
+        cases = [place.case for place, seen in self._seen.items() if seen and place.run == run]
+        if run.suite != BUILT_IN:
+            return run not in self.listed and f"{run.suite}/import" in cases
+        return run not in self.listed and bool(cases)
 
     def any_pass(self, run: Run) -> Observation | None:
         seen = (self.leading(place) for place in self.places if place.run == run)
@@ -179,7 +229,7 @@ class Side:
         is_patched = QUACK in record.conditions.versions and QUACK not in self.stack.packages
         for case, result in record.cases.items():
             if result.gap and result.verdict in PASSES:
-                yield case, CaseResult("inconclusive", error=result.gap)
+                yield case, result._replace(verdict="inconclusive", error=result.gap)
             elif not is_patched:
                 yield case, result
             elif result.verdict != "failed" and self._can_have(Place(run, case)):

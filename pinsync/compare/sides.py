@@ -1,22 +1,22 @@
 """Which stacks are compared, each with what the evidence holds of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
 from pinsync.compare.comparison import Comparison
-from pinsync.compare.side import Scope, Side
-from pinsync.evidence.model import BUILT_IN
+from pinsync.compare.side import Run, Scope, Side
+from pinsync.evidence.model import BUILT_IN, Record
 from pinsync.judge.assess import Assessment
 from pinsync.model.errors import InputError
 from pinsync.model.findings import Location
 from pinsync.model.pair import ABSENT, DEFAULT_CUDA, FA4, TVM_FFI
 from pinsync.model.pins import Pins
 from pinsync.model.stack import Stack
+from pinsync.repository.code.model import Kernel
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
-from pinsync.rules.judgments import Judged
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import forecast
 
@@ -27,35 +27,17 @@ class Subject(NamedTuple):
     comparisons: list[Comparison]
     # The stacks that have no counterpart, or whose versions are not known.
     omissions: list[str]
-
-
-def of_change(
-    survey: Survey, scope: Scope, moves: Iterable[tuple[Judged | None, Judged]]
-) -> Subject:
-    """Each stack that a change brings, beside the base's nearest one."""
-    comparisons: dict[object, Comparison] = {}
-    omissions = []
-    for old, new in moves:
-        where = f"the stack of {new.install.path}"
-        if old is None:
-            omissions.append(f"{where} is new")
-        elif old.assessment.stack.is_open or new.assessment.stack.is_open:
-            omissions.append(f"the versions in {where} are not all known")
-        else:
-            sides = [_side(survey, scope, each.assessment, each.install) for each in (old, new)]
-            # Evidence from one machine speaks for the other, so both would read alike.
-            key = tuple(side.stack._replace(machine="").key for side in sides)
-            comparisons.setdefault(key, Comparison(*sides))
-    return Subject(list(comparisons.values()), list(dict.fromkeys(omissions)))
+    # For a change: the kernels whose own source it adds or edits.
+    edited: Sequence[Kernel] = ()
 
 
 def of_pairs(survey: Survey, scope: Scope, before: Pins | None, after: Pins) -> Subject:
     """One comparison for each CUDA flavour. With no `before`, the repository's stack is that."""
     if before:
-        olds = [_side(survey, scope, each, None) for each in _with_pair(survey, before)]
+        olds = [side_of(survey, scope, each, None) for each in _with_pair(survey, before)]
     else:
         shipped = (each for each in survey.judgments.shipped if not each.assessment.stack.is_open)
-        olds = [_side(survey, scope, each.assessment, each.install) for each in shipped]
+        olds = [side_of(survey, scope, each.assessment, each.install) for each in shipped]
     if not olds:
         raise InputError("the repository has no stack to compare with; give --pair twice")
     news = _with_pair(survey, after)
@@ -63,19 +45,34 @@ def of_pairs(survey: Survey, scope: Scope, before: Pins | None, after: Pins) -> 
     for cuda in dict.fromkeys(each.stack.cuda for each in news):
         old = next((each for each in olds if each.stack.cuda == cuda), olds[0])
         new = next(each for each in news if each.stack.cuda == cuda)
-        comparisons.append(Comparison(old, _side(survey, scope, new, None)))
+        comparisons.append(Comparison(old, side_of(survey, scope, new, None)))
     return Subject(comparisons, [])
 
 
-def _side(survey: Survey, scope: Scope, assessment: Assessment, install: Install | None) -> Side:
+def side_of(survey: Survey, scope: Scope, assessment: Assessment, install: Install | None) -> Side:
+    """With what the evidence holds, as far as that is true of the survey's code."""
     side = Side(assessment, scope, install)
-    wanted = set(scope.runs)
-    for record, is_own in assessment.records():
-        suite = record.conditions.suite
-        if (suite, record.conditions.target) in wanted:
-            current = record if suite == BUILT_IN else survey.judge.current(record)
-            side.learn(assessment.matcher.narrowed(current, is_own), "own" if is_own else "shipped")
+    learn_built_in(side)
+    for record in own_records(assessment, scope):
+        side.recall(record, survey.judge.current(record), "own")
     return side
+
+
+def learn_built_in(side: Side) -> None:
+    for record, is_own in side.assessment.records():
+        run = Run(record.conditions.suite, record.conditions.target)
+        if run.suite == BUILT_IN and run in side.scope.runs:
+            narrowed = side.assessment.matcher.narrowed(record, is_own)
+            side.learn(narrowed, "own" if is_own else "shipped")
+
+
+def own_records(assessment: Assessment, scope: Scope) -> Iterator[Record]:
+    """Those of the repository's probes that were made with the stack, stale or not."""
+    for record, is_own in assessment.records():
+        run = Run(record.conditions.suite, record.conditions.target)
+        is_wanted = run.suite != BUILT_IN and run in scope.runs
+        if is_wanted and assessment.matcher.applies(record.conditions, is_own):
+            yield record
 
 
 def _with_pair(survey: Survey, pair: Pins) -> list[Assessment]:

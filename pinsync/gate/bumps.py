@@ -9,10 +9,7 @@ from pinsync.model.findings import Finding, Related
 from pinsync.model.pair import PAIR
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
-from pinsync.rules.run import findings_of
 from pinsync.rules.survey import Survey, disagree
-
-_LACK_OF_PROOF = ("unproven-pair", "stale-evidence")
 
 
 class _History:
@@ -43,27 +40,16 @@ class _History:
         return pin.location.path, pin.name, pin.role, pin.section, pin.marker
 
 
-def check_against(survey: Survey) -> list[Finding]:
-    """All of `check`'s findings, with those about the change. Take `survey_since`."""
-    history, change = _History(survey.before or survey), StackChange(survey)
-    bumps = [*_one_file(survey, history), *change.findings()]
+def pin_findings(stacks: StackChange) -> Iterator[Finding]:
+    survey, history = stacks.after, _History(stacks.before)
+    yield from _one_file(survey, history)
     for track in survey.tracks:
         if track.is_whole:
-            bumps += _one_sided(survey, history, track, is_way_back=change.is_way_back)
-    findings = findings_of(survey, bumps)
-    # An unproven bump says all that the finding beneath it does, unless that is graver.
-    said = {(f.location, f.severity) for f in findings if f.rule == "unproven-bump"}
-    return [
-        each
-        for each in findings
-        if each.rule not in _LACK_OF_PROOF
-        or said.isdisjoint([(each.location, "error"), (each.location, each.severity)])
-    ]
+            yield from _one_sided(stacks, history, track)
 
 
-def _one_sided(
-    survey: Survey, history: _History, track: Install, *, is_way_back: bool
-) -> Iterator[Finding]:
+def _one_sided(stacks: StackChange, history: _History, track: Install) -> Iterator[Finding]:
+    survey = stacks.after
     for name, partner in (PAIR, PAIR[::-1]):
         moved = next(filter(history.is_bumped, track.named(name)), None)
         stayed = track.named(partner)
@@ -74,7 +60,7 @@ def _one_sided(
         )
         yield Finding(
             "one-sided-bump",
-            "warning" if is_proven or is_way_back else "error",
+            "warning" if is_proven or stacks.is_way_back else "error",
             moved.location,
             f"{history.describe(moved)}, and {partner} did not move",
             f"nothing, if that is meant: {track.pair} is proven"

@@ -1,12 +1,15 @@
 """The stacks of today against those of the base: whatever has changed needs evidence."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
+from pinsync.evidence.model import BUILT_IN
+from pinsync.gate.base import Base
 from pinsync.gate.new_uses import BaseCode
 from pinsync.judge.assess import Assessment
 from pinsync.model.findings import Finding, Severity
+from pinsync.model.members import Member
 from pinsync.model.stack import Stack
 from pinsync.repository.discovery import ASIDE
 from pinsync.repository.installs import Install
@@ -20,63 +23,89 @@ from pinsync.rules.survey import Survey
 _RULE = "unproven-bump"
 
 
-def survey_since(base: Project, project: Project) -> Survey:
-    """A survey in which what the project has lost since the base is the change's doing."""
-    if not base.commit:
-        return Survey(project, Survey(base))
-    return Survey(project, Survey(base), BaseCode(project.root, base.commit).lacks)
-
-
 class StackChange:
     """What a change does to the stacks that the repository ships."""
 
-    def __init__(self, after: Survey) -> None:
-        """`after` comes from `survey_since`."""
-        before = after.before or after
-        self._base, self._after = before, after
-        self._members = after.project.knowledge.members
-        judgments = [before.judgments.of(each) for each in before.judgments.leading]
-        leading = (Judged(each.install, a) for each in judgments for a in each.assessments)
-        self._before = [*before.judgments.shipped, *leading]
-        self._old = [each.assessment.stack for each in self._before]
-        # Staying on a stack that is known not to work is worse than any lack of proof.
-        self.is_way_back = any(
-            any(not each.is_sound for each in assessments)
-            or (clash and clash.links and not install.is_optional)
-            for install, assessments, clash in judgments
-        )
+    def __init__(self, project: Project, base: Base) -> None:
+        self.before = before = Survey(base.with_old_manifests(project))
+        # In this survey, a name that the project has lost since the base is the change's doing.
+        self.after = Survey(project, before, BaseCode(base.files).lacks)
+        self._members = project.knowledge.members
+        self._judgments = [before.judgments.of(each) for each in before.judgments.leading]
+        self._old = list(before.judgments.shipped)
+        for install, assessments, _ in self._judgments:
+            self._old += (Judged(install, assessment) for assessment in assessments)
 
-    def moves(self) -> Iterator[tuple[Judged | None, Judged]]:
+    @cached_property
+    def moves(self) -> list[tuple[Judged | None, Judged]]:
         """Each shipped stack that the base did not have, after the base's nearest one."""
-        known = {stack.key for stack in self._old}
-        for new in self._after.judgments.shipped:
-            if new.assessment.stack.key not in known:
-                yield self._nearest(new.assessment.stack), new
+        shipped = self.after.judgments.shipped
+        return [(self._nearest(new), new) for new in shipped if not self._same_at_base(new)]
 
-    def _nearest(self, stack: Stack) -> Judged | None:
-        """One that is gone comes first: a raised floor has not moved down from a range's top."""
-        kept = {each.assessment.stack.key for each in self._after.judgments.stacks}
+    def unmoved_roots(self) -> Iterator[tuple[Judged, Judged]]:
+        """The root's stacks that the base had too, each after the base's."""
+        roots = [each for each in self.after.judgments.shipped if self.is_root(each.install)]
+        for new in roots or [Judged(self.after.installs[0], a) for a in root_stacks(self.after)]:
+            if old := self._same_at_base(new):
+                yield old, new
 
-        def distance(old: Judged) -> tuple[bool, int]:
-            return old.assessment.stack.key in kept, len(_moves(old.assessment.stack, stack))
+    def is_root(self, install: Install) -> bool:
+        return install.path == self.after.installs[0].path
 
-        return min(self._before, key=distance, default=None)
+    @cached_property
+    def is_way_back(self) -> bool:
+        """Staying on a stack that is known not to work is worse than any lack of proof."""
+        for install, assessments, clash in self._judgments:
+            cannot_be_installed = clash and clash.links and not install.is_optional
+            if cannot_be_installed or not all(each.is_sound for each in assessments):
+                return True
+        return False
+
+    @property
+    def brings_a_broken_stack(self) -> bool:
+        """Another file may have had it, and its finding, at the base."""
+        for old, new in self.moves:
+            if _is_broken(new.assessment) and not (old and _is_broken(old.assessment)):
+                return True
+        return False
 
     def findings(self) -> Iterator[Finding]:
-        for old, (install, assessment) in self.moves():
-            yield from self._unproven(install, assessment, old.assessment.stack if old else None)
+        for old, new in self.moves:
+            yield from self._unproven(new, old.assessment.stack if old else None)
         yield from self._own_kernels()
         yield from self._subprojects()
-        if self._old and not any(
-            j.assessments or j.clash for j in self._after.judgments.everything
-        ):
-            message = f"the base installed {self._old[0].core}, and now no stack is left to judge"
-            remedy = "nothing, if the DSL is no longer used; else declare the pair again"
+        everything = self.after.judgments.everything
+        if self._old and not any(each.assessments or each.clash for each in everything):
+            core = self._old[0].assessment.stack.core
+            message = f"the base installed {core}, and now no stack is left to judge"
+            remedy = "nothing, if no kernel is built any more; else declare its compiler again"
             yield Finding(_RULE, "warning", None, message, remedy)
+
+    def _precedents(self, new: Judged) -> list[Judged]:
+        """What only a nightly file or an image had is no precedent for the root."""
+        if not (self.is_root(new.install) and self.before.installs):
+            return self._old
+        side_tracks = set(self.before.tracks[1:])
+        root = self.before.installs[0].path
+        return [o for o in self._old if o.install.path == root or o.install not in side_tracks]
+
+    def _same_at_base(self, new: Judged) -> Judged | None:
+        key = new.assessment.stack.key
+        return next((o for o in self._precedents(new) if o.assessment.stack.key == key), None)
+
+    def _nearest(self, new: Judged) -> Judged | None:
+        """One that is gone comes first: a raised floor has not moved down from a range's top."""
+        kept = {each.assessment.stack.key for each in self.after.judgments.stacks}
+
+        def distance(old: Judged) -> tuple[bool, int]:
+            stack = old.assessment.stack
+            return stack.key in kept, len(_moves(stack, new.assessment.stack))
+
+        return min(self._precedents(new), key=distance, default=None)
 
     def _subprojects(self) -> Iterator[Finding]:
         """One that takes its pair from a framework does not follow the root's, nor its proof."""
-        survey = self._after
+        survey = self.after
         for install, assessment in survey.judgments.stacks:
             if install.members or install in survey.judgments.leading or ASIDE.search(install.path):
                 continue
@@ -91,26 +120,26 @@ class StackChange:
     @cached_property
     def _judged_before(self) -> set[object]:
         """This judges every install of the base, which only a subproject needs."""
-        return {each.assessment.stack.key for each in self._base.judgments.stacks}
+        return {each.assessment.stack.key for each in self.before.judgments.stacks}
 
     def _own_kernels(self) -> Iterator[Finding]:
-        for stack in (each.stack for each in root_stacks(self._after)):
-            if not any(self._is_same_for_kernels(old, stack) for old in self._old):
-                old = self._nearest(stack)
-                moves = _moves(old.assessment.stack, stack) if old else {}
-                said = ", ".join(moves.values()) or "the stack is new"
-                yield from unproven_after_bump(self._after, said)
+        for assessment in root_stacks(self.after):
+            new = Judged(self.after.installs[0], assessment)
+            if self._needs_proof(new, self._is_used_by_own_kernels):
+                old = self._nearest(new)
+                moves = _moves(old.assessment.stack, assessment.stack) if old else {}
+                yield from unproven_after_bump(self.after, _in_words(moves))
                 return
 
-    def _unproven(
-        self, install: Install, assessment: Assessment, nearest: Stack | None
-    ) -> Iterator[Finding]:
+    def _unproven(self, new: Judged, nearest: Stack | None) -> Iterator[Finding]:
+        install, assessment = new
         stack = assessment.stack
         moves = _moves(nearest, stack) if nearest else {}
-        said = ", ".join(moves.values()) or "the stack is new"
+        said = _in_words(moves)
         severity: Severity = "warning" if self.is_way_back and assessment.is_sound else "error"
-        if not any(self._is_same_for_kernels(old, stack) for old in self._old):
-            for finding in lack_of_proof(self._after, install, assessment):
+        for finding in lack_of_proof(self.after, install, assessment):
+            uses = self._is_used_by_own_kernels if finding.probe else _is_used_by_built_in_kernels
+            if self._needs_proof(new, uses):
                 message = f"{said}, and {finding.message}"
                 yield finding._replace(rule=_RULE, severity=severity, message=message)
         moved = [name for name in assessment.untried if name in moves or not nearest]
@@ -118,17 +147,48 @@ class StackChange:
         if (moved or unread) and not assessment.blocking:
             location, related = pointing(install, stack, moved)
             message = f"{said}, and no evidence covers {', '.join(moved + unread)}"
-            remedy = f"run `pinsync verify`, and commit {self._after.settings.evidence}"
+            # The base interpreter supplies torch, so only another interpreter can try a new one.
+            from_base = [name for name in moved if self._members[name].from_base]
+            command = "`pinsync verify`"
+            if from_base:
+                command = (
+                    f"`pinsync verify --python PATH` with a Python that has this {from_base[0]}"
+                )
+            remedy = f"run {command}, and commit {self.after.settings.evidence}"
             is_used = any(self._members[name].cases for name in self._members.keys() & unread)
             yield Finding(
                 _RULE, severity if is_used else "warning", location, message, remedy, related
             )
 
-    def _is_same_for_kernels(self, old: Stack, new: Stack) -> bool:
-        """Whether they differ only in members that no built-in kernel uses."""
-        members = self._members
-        moved = _moves(old, new).keys() | (old.packages.keys() - new.packages.keys())
-        return not any(name not in members or members[name].cases for name in moved)
+    def _needs_proof(self, new: Judged, is_used: Callable[[Member, Assessment], bool]) -> bool:
+        """It needs none if an old stack differs from it only in members that are not used."""
+        stack = new.assessment.stack
+        for old in (each.assessment.stack for each in self._precedents(new)):
+            moved = _moves(old, stack).keys() | (old.packages.keys() - stack.packages.keys())
+            members = [self._members.get(name) for name in moved]
+            if all(member and not is_used(member, new.assessment) for member in members):
+                return False
+        return True
+
+    def _is_used_by_own_kernels(self, member: Member, assessment: Assessment) -> bool:
+        if _is_used_by_built_in_kernels(member, assessment):
+            return True
+        return any(kernel.compiler == member.name for kernel in self.after.project.code.kernels)
+
+
+def _is_used_by_built_in_kernels(member: Member, assessment: Assessment) -> bool:
+    has_left = member.name not in assessment.stack.packages
+    return assessment.matcher.is_essential(member) or (has_left and bool(member.cases))
+
+
+def _is_broken(assessment: Assessment) -> bool:
+    """By what is known of the releases themselves, whatever the repository's code does."""
+    failures = (each for each in assessment.failures if each.conditions.suite == BUILT_IN)
+    return bool(assessment.blocking) or any(failures)
+
+
+def _in_words(moves: dict[str, str]) -> str:
+    return ", ".join(moves.values()) or "the stack is new"
 
 
 def _how_to_prove(survey: Survey, install: Install) -> str:

@@ -40,3 +40,7 @@ class Finding(NamedTuple):
     remedy: str
     related: tuple[Related, ...] = ()
     notes: tuple[str, ...] = ()
+    # The repository's own probe whose results it is about, if it is about any.
+    probe: str = ""
+    # Whether a change brought it. None where there is no base, or it was not asked.
+    is_new: bool | None = None

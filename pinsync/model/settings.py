@@ -39,6 +39,8 @@ class Settings(NamedTuple):
     root: str | None = None
     exclude: tuple[str, ...] = ()
     ignores: tuple[Ignore, ...] = ()
+    # Inline ignores that have no effect, because they came with a move of the stack.
+    void_ignores: frozenset[Location] = frozenset()
     groups: tuple[Group, ...] = ()
     members: tuple[Member, ...] = ()
     targets: tuple[str, ...] = TARGETS

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 
 _URL = (
     r"""(?<=://)(?P<user>[^/\s]*@|[^/\s:]*:(?!\d+/)[^\s@]{0,200}@)?(?P<host>[^/?#\s"']*)"""
@@ -70,6 +71,14 @@ def json_text(document: object) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(words: Iterable[str], most: int | None = None) -> str:
+    """Such as "a, b and 3 more"."""
+    every = list(words)
+    shown = every[:most]
+    more = len(every) - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if more else "")
 
 
 def markdown_text(text: str) -> str:

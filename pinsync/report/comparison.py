@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pinsync.compare.comparison import Change, Comparison, Entry
 from pinsync.compare.disassembly import Listing
+from pinsync.compare.kernels import kernel_changes
 from pinsync.compare.sides import Subject
 from pinsync.evidence.model import BUILT_IN
 from pinsync.model.text import counted
@@ -18,12 +19,15 @@ from pinsync.report.comparison_words import (
     gravity,
     grouped,
     move,
+    new_spills,
     targets_of,
     title,
     verdict_of,
     why_unknown,
 )
+from pinsync.report.kernel_changes import kernel_parts, unreached_parts
 from pinsync.report.page import Excerpt, Heading, Items, Part, Table
+from pinsync.repository.code.model import Kernel
 
 
 class Room(NamedTuple):
@@ -35,11 +39,12 @@ class Room(NamedTuple):
     names: int
     listings: int
     diff_lines: int
+    kernels: int
 
 
 WHOLE = Room(*[1_000_000] * len(Room._fields))
 # For a pull request's comment, which GitHub limits to 65,536 characters.
-COMMENT = Room(comparisons=2, rows=8, errors=3, names=4, listings=3, diff_lines=40)
+COMMENT = Room(comparisons=2, rows=8, errors=3, names=4, listings=3, diff_lines=40, kernels=40)
 
 _FOR_ALL = "pinsync compare shows all, in a terminal or as HTML"
 _LONGEST_ERROR = 600
@@ -58,37 +63,86 @@ def subject_parts(
 ) -> list[Part]:
     """`listings` has the disassembly of each comparison, where that was asked for."""
     reports = [
-        _Report(comparison, room, listings[index] if listings else ())
+        _Report(comparison, subject.edited, room, listings[index] if listings else ())
         for index, comparison in enumerate(subject.comparisons)
     ]
     reports.sort(key=lambda report: not report.has_setback)
     parts = [part for report in reports[: room.comparisons] for part in report.parts()]
     if more := len(subject.comparisons[room.comparisons :]):
         parts.append(f"And {counted(more, 'more comparison')}; {_FOR_ALL}.")
+    parts += unreached_parts(subject)
     parts += (f"Not compared: {each}." for each in subject.omissions[: room.rows])
-    return parts or ["This change brings no new stack, so there is nothing to compare."]
+    return parts or ["This change moves no stack and no kernel, so there is nothing to compare."]
+
+
+def _is_changed_case(entry: Entry) -> bool:
+    """The cases of the repository's probes are shown by kernel, where they name their kernels."""
+    is_shown_by_kernel = entry.place.run.suite != BUILT_IN and all(
+        each.result.definitions for each in entry.builds or ()
+    )
+    return entry.code == "changed" and not (is_shown_by_kernel and not entry.times)
 
 
 class _Report:
-    def __init__(self, comparison: Comparison, room: Room, listings: Sequence[Listing]) -> None:
+    def __init__(
+        self,
+        comparison: Comparison,
+        edited: Sequence[Kernel],
+        room: Room,
+        listings: Sequence[Listing],
+    ) -> None:
         self._comparison = comparison
+        self._edited = edited
+        self._kernels = kernel_changes(comparison)
         self._entries = comparison.entries()
         self._room = room
         self._listings = listings
         self.has_setback = any(each.is_setback for each in self._entries)
 
     def parts(self) -> Iterator[Part]:
-        yield Heading(title(self._comparison), level=1)
-        yield self._setting()
-        yield self._tally()
+        yield from self._of_code() if self._comparison.is_of_code else self._of_stacks()
+
+    def _of_code(self) -> Iterator[Part]:
+        """With nothing changed, it is one line."""
+        yield from kernel_parts(self._kernels, self._edited, self._room.kernels)
+        yield from self._spills()
+        yield from self._sections()
+        yield from self._disassembly(self._listings)
+        unknown = [each for each in self._having("unknown") if self._is_open_question(each)]
+        if lines := [*self._why_unknown(unknown), *self._empty_runs()]:
+            yield from (Heading("Not covered"), Items(lines))
+
+    def _is_open_question(self, entry: Entry) -> bool:
+        """A gap on both sides is no news, and neither is a test that was added or removed."""
+        if self._comparison.has_old_gap(entry):
+            return False
+        is_on_one_side = any(side.lacks(entry.place) for side in self._comparison)
+        return entry.verdicts[1] == "inconclusive" or not is_on_one_side
+
+    def _sections(self) -> Iterator[Part]:
         for heading, tone, changes in _SECTIONS:
             if entries := self._having(*changes):
                 yield Heading(heading, tone=tone)
                 yield from self._outcomes(entries)
+
+    def _spills(self) -> Iterator[Part]:
+        if spills := list(new_spills(self._comparison)):
+            yield from (f"Warning: {each}." for each in spills[: self._room.rows])
+        if more := len(spills[self._room.rows :]):
+            yield f"And {counted(more, 'more stack frame')} grew."
+
+    def _of_stacks(self) -> Iterator[Part]:
+        yield Heading(title(self._comparison), level=1)
+        yield self._setting()
+        yield self._tally()
+        yield from self._spills()
+        yield from self._sections()
         if faults := self._comparison.new_faults():
             yield Heading("Known faults of the new stack", tone="bad")
             yield Items([f"{each.reason} ({each.source})" for each in faults[: self._room.rows]])
-        if changed := [each for each in self._entries if each.code == "changed"]:
+        if own := kernel_parts(self._kernels, self._edited, self._room.kernels):
+            yield from (Heading("The repository's kernels"), *own)
+        if changed := [each for each in self._entries if _is_changed_case(each)]:
             yield Heading("Changed machine code")
             yield from self._changed(changed)
         yield from self._disassembly(self._listings)
@@ -159,7 +213,7 @@ class _Report:
             )
 
     def _changed(self, entries: Sequence[Entry]) -> Iterator[Part]:
-        header = ("kernel", "case", "target", "registers", "spilled bytes", "time (µs)")
+        header = ("kernel", "case", "target", "registers", "stack frame", "time (µs)")
         rows = [
             (
                 ", ".join(name for name, *_ in each.changed_kernels),
@@ -208,17 +262,27 @@ class _Report:
             yield f"Unsupported with both: {counts(absent)}."
 
     def _uncovered(self) -> Iterator[str]:
-        comparison = self._comparison
-        for why, group in grouped(self._having("unknown"), why_unknown).items():
-            yield f"{why}: {self._cases(group)}."
-        empty: dict[str, list[str]] = defaultdict(list)
-        for suite, target in comparison.empty_runs():
-            empty["the built-in kernels" if suite == BUILT_IN else f"probe {suite}"].append(target)
-        for suite, targets in list(empty.items())[: self._room.rows]:
-            yield f"No result with either stack: {suite} on {', '.join(targets)}."
+        yield from self._why_unknown(self._having("unknown"))
+        yield from self._empty_runs()
         if blind := [each for each in self._entries if each.has_kernels and not each.code]:
             yield f"No digests to compare: {counts(blind)}; pinsync compare makes them."
         yield from self._limits()
+
+    def _why_unknown(self, entries: Sequence[Entry]) -> Iterator[str]:
+        side = "code" if self._comparison.is_of_code else "stack"
+        reasons = list(grouped(entries, lambda each: why_unknown(each, side)).items())
+        for why, group in reasons[: self._room.rows]:
+            yield f"{why}: {self._cases(group)}."
+        if more := len(reasons[self._room.rows :]):
+            yield f"And {counted(more, 'other reason')}; {_FOR_ALL}."
+
+    def _empty_runs(self) -> Iterator[str]:
+        empty: dict[str, list[str]] = defaultdict(list)
+        for suite, target in self._comparison.empty_runs():
+            empty["the built-in kernels" if suite == BUILT_IN else f"probe {suite}"].append(target)
+        for suite, targets in list(empty.items())[: self._room.rows]:
+            where = "on either side" if self._comparison.is_of_code else "with either stack"
+            yield f"No result {where}: {suite} on {', '.join(targets)}."
 
     def _limits(self) -> Iterator[str]:
         after, scope = self._comparison.after, self._comparison.after.scope

@@ -6,6 +6,8 @@ from typing import Any
 from pinsync.compare.comparison import Comparison, Entry
 from pinsync.compare.disassembly import Listing
 from pinsync.compare.sides import Subject
+from pinsync.report.comparison_words import new_spills
+from pinsync.report.kernel_changes import kernel_fields
 
 
 def subject_fields(subject: Subject, listings: Sequence[Sequence[Listing]]) -> dict[str, Any]:
@@ -23,6 +25,8 @@ def subject_fields(subject: Subject, listings: Sequence[Sequence[Listing]]) -> d
             for listing in group
         ],
         "not_compared": subject.omissions,
+        "warnings": [each for comparison in subject.comparisons for each in new_spills(comparison)],
+        **kernel_fields(subject),
     }
 
 

@@ -1,11 +1,12 @@
 """The phrases and the order of a comparison's report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from textwrap import shorten
 from typing import TypeVar
 
 from pinsync.compare.comparison import Comparison, Entry
+from pinsync.compare.kernels import kernel_changes
 from pinsync.compare.side import Observation, Side
 from pinsync.model.targets import gpu_of
 from pinsync.model.text import counted
@@ -64,12 +65,27 @@ def error_of(entry: Entry) -> str:
     return next((each.result.error or "" for each in sides), "")
 
 
-def why_unknown(entry: Entry) -> str:
+def why_unknown(entry: Entry, side: str) -> str:
+    """`side` is what the two sides differ in: "stack" or "code"."""
     if "inconclusive" in entry.verdicts:
         return f"Inconclusive ({shorten(error_of(entry), LONGEST_NAME)})"
     if entry.before is None:
-        return f"No result with {'the old' if entry.after else 'either'} stack"
-    return "No result with the new stack"
+        return f"No result with {'the old' if entry.after else 'either'} {side}"
+    return f"No result with the new {side}"
+
+
+def new_spills(comparison: Comparison) -> Iterator[str]:
+    """Of the repository's kernels, and then of the other cases."""
+    told: set[tuple[str, str]] = set()
+    for change in kernel_changes(comparison):
+        told.update((case, change.target) for case in change.cases)
+        if change.has_new_spills:
+            yield f"the stack frame of {change.name} grows {change.growth_of_frame}"
+    for entry in comparison.entries():
+        old, new = entry.figure("spill_bytes") or (0, 0)
+        case, target = entry.place.case, entry.place.run.target
+        if new > old and (case, target) not in told:
+            yield f"the stack frame in {case} grows from {old:g} to {new:g} bytes on {target}"
 
 
 def move(figures: tuple[float, float] | None) -> str:

@@ -56,6 +56,7 @@ def finding_fields(finding: Finding) -> dict[str, Any]:
             for other in finding.related
         ],
         "notes": list(finding.notes),
+        "new": finding.is_new,
     }
 
 

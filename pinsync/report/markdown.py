@@ -3,23 +3,36 @@
 from collections.abc import Sequence
 
 from pinsync.model.findings import Finding
-from pinsync.model.text import markdown_block, markdown_text
+from pinsync.model.text import counted, markdown_block
+from pinsync.report.page import Table, as_markdown
 from pinsync.report.terminal import block, tally
+
+_MOST_FINDINGS = 50
+# GitHub drops the whole summary of a step that writes more than 1 MiB. This leaves room for others.
+SUMMARY_LIMIT = 900_000
+_CUT = "\nThis summary was cut to fit; the log has the rest.\n"
 
 
 def summary(findings: Sequence[Finding]) -> str:
+    """Errors come first, since a long list is cut."""
+    shown = sorted(findings, key=lambda each: each.severity != "error")[:_MOST_FINDINGS]
     parts = ["### pinsync", tally(findings)]
-    if findings:
-        heading = "| Severity | Rule | Where | Finding |\n|---|---|---|---|"
+    if shown:
+        rows = [(f.severity, f.rule, str(f.location or ""), f.message) for f in shown]
         parts += [
-            "\n".join([heading, *map(_row, findings)]),
+            as_markdown([Table(("Severity", "Rule", "Where", "Finding"), rows)]).rstrip(),
             "<details><summary>Excerpts, and what to do</summary>",
-            markdown_block("\n\n".join(map(block, findings))),
+            markdown_block("\n\n".join(map(block, shown))),
             "</details>",
         ]
+    if more := len(findings) - len(shown):
+        parts.append(f"And {counted(more, 'more finding')}, which the other formats list.")
     return "\n\n".join(parts) + "\n"
 
 
-def _row(finding: Finding) -> str:
-    cells = (finding.severity, finding.rule, str(finding.location or ""), finding.message)
-    return f"| {' | '.join(map(markdown_text, cells))} |"
+def cut_to_fit(markdown: str) -> bytes:
+    """At the end of a line. A fenced block that is left open ends with the document."""
+    data = markdown.encode(errors="backslashreplace")
+    if len(data) <= SUMMARY_LIMIT:
+        return data
+    return data[:SUMMARY_LIMIT].rpartition(b"\n")[0] + _CUT.encode()

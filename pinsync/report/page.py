@@ -43,11 +43,13 @@ class Excerpt(NamedTuple):
 Part: TypeAlias = Heading | Table | Items | Excerpt | str
 
 
-def as_text(parts: Sequence[Part], *, colour: bool = False) -> str:
-    return "\n".join(line for part in parts for line in _text(part, colour)).lstrip("\n") + "\n"
+def as_text(parts: Sequence[Part], *, colour: bool = False, indent: str = "  ") -> str:
+    """`indent` is that of plain lines, which stand under a heading or by themselves."""
+    lines = (line for part in parts for line in _text(part, colour, indent))
+    return "\n".join(lines).lstrip("\n") + "\n"
 
 
-def _text(part: Part, colour: bool) -> Iterator[str]:
+def _text(part: Part, colour: bool, indent: str) -> Iterator[str]:
     match part:
         case Heading(text, _, tone):
             style = {"": "1", "bad": "1;31", "good": "1;32"}[tone]
@@ -61,7 +63,7 @@ def _text(part: Part, colour: bool) -> Iterator[str]:
         case Excerpt(text):
             yield from (f"    {line}" for line in printable(text).split("\n"))
         case str():
-            yield f"  {one_line(part)}"
+            yield f"{indent}{one_line(part)}"
 
 
 def as_markdown(parts: Sequence[Part]) -> str:

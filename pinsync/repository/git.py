@@ -1,7 +1,8 @@
 """Asking git, without touching the working tree or the index."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -52,12 +53,8 @@ def list_blobs(root: Path, commit: str) -> dict[str, Blob]:
 
 def read_blobs(root: Path, names: Sequence[str]) -> list[bytes]:
     request = "".join(f"{name}\n" for name in names).encode()
-    try:
+    with reading_a_revision():
         stream = BytesIO(run(root, "cat-file", "--batch=%(objectsize)", request=request))
-    except InputError as error:
-        reason = error.message.partition("git says: ")[2].partition("\n")[0]
-        problem = "this clone lacks some of the revision's manifests, and could not fetch them"
-        raise InputError(f"--base: {problem}; git says: {reason}") from None
     contents = []
     for name in names:
         size = stream.readline().strip()
@@ -65,6 +62,17 @@ def read_blobs(root: Path, names: Sequence[str]) -> list[bytes]:
             raise InputError(f"--base: this clone lacks the object {name}; fetch the revision")
         contents.append(stream.read(int(size) + 1)[:-1])
     return contents
+
+
+@contextmanager
+def reading_a_revision() -> Iterator[None]:
+    """A partial clone fetches files when they are first read, which can fail."""
+    try:
+        yield
+    except InputError as error:
+        reason = error.message.partition("git says: ")[2].partition("\n")[0]
+        problem = "this clone lacks some of the revision's files, or they cannot be copied"
+        raise InputError(f"--base: {problem}; git says: {reason}") from None
 
 
 def is_unborn(root: Path) -> bool:
@@ -84,9 +92,12 @@ def _ask(root: Path, *words: str) -> str | None:
         return None
 
 
-def run(root: Path, *words: str, request: bytes = b"") -> bytes:
+def run(
+    root: Path, *words: str, request: bytes = b"", variables: Mapping[str, str] | None = None
+) -> bytes:
     # In a hook, git sets these for the top of the checkout, and `root` may lie below that.
     env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    env.update(variables or {})
     # A repository's configuration can name a program as its file monitor.
     command = ["git", "-c", "core.fsmonitor=false", *words]
     done = process.run(command, cwd=root, env=env, input=request)

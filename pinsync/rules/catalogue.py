@@ -5,7 +5,14 @@ BASE_RULES = {
     "one-sided-bump": "One member of the pair moved, and the other did not.",
     "one-file-bump": "A pin moved in one file, and not in another.",
     "unproven-bump": "The pair changed, and the new pair has no evidence.",
+    "weakened-proof": "The change demands less than its base did.",
+    "new-failure": "The change makes a case of the repository's probes fail.",
+    "new-gap": "A case of the repository's probes has a gap that it did not have.",
+    "lost-kernel": "A kernel that was built at the base is no longer built.",
+    "new-spill": "A kernel's stack frame has grown.",
 }
+
+LACK_OF_PROOF = ("unproven-pair", "stale-evidence")
 
 RULES = {
     "loose-pin": "A member of the pair is not pinned to one version.",

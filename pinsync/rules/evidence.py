@@ -85,4 +85,5 @@ def _unproven(
     remedy = f"run `pinsync verify{option}`{where}, and commit {survey.settings.evidence}"
     location, related = pointing(install, stack)
     severity: Severity = "error" if targets[0] in require else "warning"
-    return Finding(rule, severity, location, message, remedy, related, tuple(notes))
+    probe = "" if suite == BUILT_IN else suite
+    return Finding(rule, severity, location, message, remedy, related, tuple(notes), probe)

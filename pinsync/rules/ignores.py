@@ -54,6 +54,7 @@ class Ignores:
             for ignore in manifest.ignores
         ]
         inline += (_Ignore(*ignore) for ignore in project.code.ignores)
+        inline = [each for each in inline if each.location not in project.settings.void_ignores]
         # A setup.py can be both a manifest and code.
         self._all = list(dict.fromkeys(configured + inline))
         # Configured ones are under None.

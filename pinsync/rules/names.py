@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from pinsync.judge.assess import Assessment
 from pinsync.judge.names import MissingName, NameJudge, unjudged
@@ -13,6 +14,13 @@ from pinsync.rules.survey import Survey
 
 _RULE = "missing-name"
 _MOST_SHOWN = 5
+
+
+class _Gravity(NamedTuple):
+    severity: Severity
+    reason: str
+    # Whether a change, to the pins or to the code, is what breaks the use.
+    is_caused: bool = False
 
 
 def names_of(survey: Survey) -> Iterator[Finding]:
@@ -78,7 +86,8 @@ def _folded(findings: Iterable[Finding], names: NameJudge) -> Iterator[Finding]:
     """Many uses of one name make one finding. An ignored one stays apart, for its ignore."""
     groups: dict[object, list[Finding]] = {}
     for each in findings:
-        key = each.message, each.severity, names.is_ignored(each.location) and each.location
+        apart = each.location if names.is_ignored(each.location) else None
+        key = each.message, each.severity, each.is_new, apart
         groups.setdefault(key, []).append(each)
     for first, *others in groups.values():
         places = [each.location for each in others if each.location]
@@ -106,21 +115,20 @@ def _describe(missing: MissingName, packages: Mapping[str, str]) -> str:
     return f"{release} has no `{missing.name}`"
 
 
-def _gravity(
-    missing: MissingName, is_caused: bool, is_missing_at_top: bool
-) -> tuple[Severity, str]:
+def _gravity(missing: MissingName, is_caused: bool, is_missing_at_top: bool) -> _Gravity:
     if is_caused:
-        return "error", f"this change is what breaks {missing.location}"
+        return _Gravity("error", f"this change is what breaks {missing.location}", is_caused=True)
     # A library may keep a module for newer releases, and import it only where it finds one.
     if not is_missing_at_top:
-        return "warning", "the top of the range has it, so this code needs more than the floor"
+        reason = "the top of the range has it, so this code needs more than the floor"
+        return _Gravity("warning", reason)
     if missing.at_import:
-        return "error", "this line runs whenever the file is imported"
-    return "warning", "it fails only if this line is reached"
+        return _Gravity("error", "this line runs whenever the file is imported")
+    return _Gravity("warning", "it fails only if this line is reached")
 
 
 def _in_repository(
-    missing: MissingName, packages: Mapping[str, str], code: Code, gravity: tuple[Severity, str]
+    missing: MissingName, packages: Mapping[str, str], code: Code, gravity: _Gravity
 ) -> Finding:
     if missing.objection:
         remedy = "change the call"
@@ -130,11 +138,12 @@ def _in_repository(
         remedy = "guard it with `hasattr`"
     return Finding(
         _RULE,
-        gravity[0],
+        gravity.severity,
         missing.location,
         _describe(missing, packages),
         f"{remedy}, or pin a release in which it works",
-        notes=(_where_it_works(missing, code), gravity[1]),
+        notes=(_where_it_works(missing, code), gravity.reason),
+        is_new=gravity.is_caused or None,
     )
 
 

@@ -119,10 +119,10 @@ def test_a_folder_below_the_top_is_compared_with_itself(gate, monkeypatch, tmp_p
     assert f"one-sided-bump error {ROOT}:1" in found
 
 
-def test_a_bump_can_be_ignored_with_a_reason(gate):
+def test_an_ignore_that_the_base_had_lets_a_bump_through(gate):
     settings = 'ignores = [{ rule = "unproven-bump", reason = "proven nightly" }]'
 
-    assert gate({ROOT: OLD}, {ROOT: NEW, "pinsync.toml": settings}) == []
+    assert gate({ROOT: OLD, "pinsync.toml": settings}, {ROOT: NEW}) == []
 
 
 def test_what_the_base_branch_did_since_is_not_this_change(cli, tree):

@@ -1,0 +1,80 @@
+"""Which findings a change has brought, and which its base had too."""
+
+import re
+from collections.abc import Sequence
+
+from pinsync.gate.base import Base
+from pinsync.model.findings import Finding
+from pinsync.rules.run import findings_of
+from pinsync.rules.survey import Survey
+
+# What these say is about particular releases, so other releases make another finding.
+_ABOUT_RELEASES = ("known-bad", "failed-pair", "forbidden-pair", "unproven-pair")
+
+_PLACE = re.compile(r"[^\s,()]+:\d+\b")
+_VERSIONS = re.compile(r"(?:[<>=!~]=?=?\s?)?\b\d+(?:\.[\w*+]+)+,?|[<>=!~]=?=?\s?\d+,?")
+
+
+def with_novelty(findings: Sequence[Finding], base: Base) -> list[Finding]:
+    """Decides `is_new` where no rule has. Each of the base's findings accounts for one."""
+    undecided = [finding for finding in findings if finding.is_new is None]
+    if not undecided:
+        return list(findings)
+    if not base.files.paths:
+        return [f._replace(is_new=False) if f.is_new is None else f for f in findings]
+    earlier = findings_of(Survey(base.project))
+    old = {each for each in undecided if _is_an_old_missing_name(each, earlier)}
+    # The surest matches come first, so that of two alike the one that is new gets the blame.
+    for is_alike in (_is_on_the_same_line, _says_the_same):
+        for finding in (each for each in undecided if each not in old):
+            candidates = (each for each in earlier if _may_be_the_same(each, finding, base))
+            if match := next((each for each in candidates if is_alike(each, finding)), None):
+                earlier.remove(match)
+                old.add(finding)
+    return [f._replace(is_new=f not in old) if f.is_new is None else f for f in findings]
+
+
+def _is_an_old_missing_name(finding: Finding, earlier: Sequence[Finding]) -> bool:
+    """Many uses fold into one finding. The rule itself marks a use that the change has brought."""
+    if finding.rule != "missing-name" or not finding.location:
+        return False
+    is_in_code = finding.location.path.endswith(".py")
+    return is_in_code and any(
+        each.rule == finding.rule and _is_as_grave(each, finding) and _says_the_same(each, finding)
+        for each in earlier
+    )
+
+
+def _may_be_the_same(old: Finding, new: Finding, base: Base) -> bool:
+    if old.rule != new.rule or old.probe != new.probe or not _is_as_grave(old, new):
+        return False
+    if old.location is None or new.location is None:
+        return old.location == new.location
+    return old.location.path == base.files.old_path(new.location.path)
+
+
+def _is_as_grave(old: Finding, new: Finding) -> bool:
+    return old.severity == "error" or new.severity == "warning"
+
+
+def _is_on_the_same_line(old: Finding, new: Finding) -> bool:
+    """By the line's text, wherever in its file that now stands."""
+    lines = [each.location.excerpt.strip() if each.location else "" for each in (old, new)]
+    return bool(lines[0]) and lines[0] == lines[1] and _says_the_same(old, new)
+
+
+def _says_the_same(old: Finding, new: Finding) -> bool:
+    return _gist(old) == _gist(new)
+
+
+def _gist(finding: Finding) -> str:
+    """A pin that stays loose, or out of step, has its old fault at whatever version."""
+    message = _PLACE.sub("", finding.message)
+    if finding.rule in _ABOUT_RELEASES:
+        return message
+    if finding.rule == "unproven-kernels":
+        return re.sub(r"\d+|kernels?", "", message)
+    if finding.rule == "drift":
+        # Whichever pin leads today, the one at fault comes first.
+        message = message.partition(" ")[0]
+    return re.sub(r"\[[\w, -]*\]", "", _VERSIONS.sub("", message))

@@ -1,0 +1,41 @@
+"""What the gate says beside its findings."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pinsync.compare.comparison import Comparison
+from pinsync.compare.kernels import kernel_changes
+from pinsync.compare.sides import Subject
+from pinsync.gate.cases import name_cases, old_gaps
+from pinsync.model.text import counted
+from pinsync.report.comparison import COMMENT, subject_parts
+from pinsync.report.kernel_changes import kernel_parts, unreached_parts
+from pinsync.report.page import Part, as_markdown, as_text
+
+if TYPE_CHECKING:
+    from pinsync.verify.results import Result
+
+
+def change_text(subject: Subject, own: Sequence[Comparison], results: "Sequence[Result]") -> str:
+    """`own` are the comparisons of the root's stacks. Failures are left to the findings."""
+    parts: list[Part] = []
+    for comparison in own:
+        parts += kernel_parts(kernel_changes(comparison), subject.edited, COMMENT.kernels)
+    parts += [*unreached_parts(subject), *_remarks(own, results)]
+    return as_text(parts, indent="") if parts else ""
+
+
+def change_markdown(
+    subject: Subject, own: Sequence[Comparison], results: "Sequence[Result]"
+) -> str:
+    """What `pinsync compare --base` shows, as far as there are results."""
+    return as_markdown([*subject_parts(subject, COMMENT), *_remarks(own, results)])
+
+
+def _remarks(own: Sequence[Comparison], results: "Sequence[Result]") -> list[Part]:
+    remarks: list[Part] = []
+    if gaps := [place for comparison in own for place in old_gaps(comparison)]:
+        remarks.append(f"{counted(len(gaps), 'gap')} that the base had too: {name_cases(gaps)}.")
+    if ran := [result for result in results if result.seconds is not None]:
+        remarks.append(f"Ran {counted(len(ran), 'case')} of the repository's probes.")
+    return remarks
