@@ -1,5 +1,7 @@
 # Both hooks read the whole repository on every commit: a pin is judged against its other copies,
 # and pre-commit passes no deleted files.
+# They need Python 3.11. `language_version: ">=3.11"` is left to the configuration that `init`
+# writes: here it would stop everyone whose virtualenv is older than 20.36, whatever their Python.
 - id: pinsync
   name: pinsync check
   description: Block pins of the CuTe DSL and QuACK that are loose, out of step or known bad.

@@ -2,8 +2,9 @@
 # The last step of action.yml: annotations on stdout, and a summary on the job's page.
 set -euo pipefail
 
-command=("$1" check)
-environment=${1%/bin/*}
+pinsync=$1
+environment=${pinsync%/bin/*}
+command=("$pinsync" check)
 
 # On a self-hosted runner, setup-python's Python finds its library only this way.
 if [[ -f $environment/pyvenv.cfg ]]; then
@@ -11,43 +12,76 @@ if [[ -f $environment/pyvenv.cfg ]]; then
   export LD_LIBRARY_PATH="$home/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 fi
 
-pull_request() {
+# A field of the event that started the run, such as `event pull_request base sha`.
+event() {
+  [[ -f ${GITHUB_EVENT_PATH:-} ]] || return 0
   "$environment/bin/python" -I -c 'import json, sys
-event = json.load(open(sys.argv[1], "rb"))
-print(event.get("pull_request", {}).get(sys.argv[2], {}).get("sha", ""))' "$GITHUB_EVENT_PATH" "$1"
+field = json.load(open(sys.argv[1], "rb"))
+for key in sys.argv[2:]:
+    field = field.get(key) or {}
+print(field or "")' "$GITHUB_EVENT_PATH" "$@"
 }
 
-# The event's base can lag behind what was merged, and the branch's own bumps would then be blamed.
-if [[ -n $INPUT_BASE && -f ${GITHUB_EVENT_PATH:-} && $INPUT_BASE == "$(pull_request base)" ]]; then
-  # A shallow clone hides a commit's parents from all but its text.
-  read -r first second _ <<< "$(git -C "$INPUT_PATH" cat-file commit HEAD |
-    sed -n '/^$/q; s/^parent //p' | tr '\n' ' ')"
-  if [[ $second == "$(pull_request head)" ]]; then
-    INPUT_BASE=$first
-  fi
-fi
-
-add_flag() {
+is_true() {
   case "$2" in
-    true) command+=("--$1") ;;
-    false | "") ;;
+    true) return 0 ;;
+    false | "") return 1 ;;
     *) echo "::error::The input '$1' must be true or false." && exit 2 ;;
   esac
 }
 
-add_flag strict "$INPUT_STRICT"
-add_flag verify "$INPUT_VERIFY"
+has_commit() {
+  git -C "$INPUT_PATH" cat-file -e "$1" 2> /dev/null
+}
 
-if [[ -n $INPUT_REQUIRE ]]; then
-  command+=("--require=$INPUT_REQUIRE")
+base=$INPUT_BASE
+
+# The event's base can lag behind what was merged, and the branch's own bumps would then be blamed.
+if [[ -n $base && $base == "$(event pull_request base sha)" ]]; then
+  # A shallow clone hides a commit's parents from all but its text.
+  read -r first second _ <<< "$(git -C "$INPUT_PATH" cat-file commit HEAD |
+    sed -n '/^$/q; s/^parent //p' | tr '\n' ' ')"
+  if [[ $second == "$(event pull_request head sha)" ]]; then
+    base=$first
+  fi
 fi
 
-if [[ -n $INPUT_BASE ]]; then
-  command+=("--base=$INPUT_BASE")
-  # actions/checkout fetches one commit unless told otherwise. If this fails, pinsync says why.
-  if [[ $INPUT_BASE =~ ^[0-9a-f]{40,64}$ ]] && ! git -C "$INPUT_PATH" cat-file -e "$INPUT_BASE"; then
-    git -C "$INPUT_PATH" fetch --quiet --no-tags --depth=1 origin "$INPUT_BASE" || true
+# Before the push that makes a branch there are only zeros.
+if [[ $base =~ ^0{40,64}$ ]]; then
+  base=""
+fi
+
+# actions/checkout fetches one commit unless told otherwise. If this fails, pinsync says why.
+if [[ $base =~ ^[0-9a-f]{40,64}$ ]] && ! has_commit "$base"; then
+  git -C "$INPUT_PATH" fetch --quiet --no-tags --depth=1 origin "$base" || true
+  # A forced push may have left nothing of the commit before it.
+  if ! has_commit "$base" && [[ $base == "$(event before)" ]]; then
+    base=""
   fi
+fi
+
+if [[ -n $base ]]; then
+  command+=("--base=$base")
+  if is_true only-new "$INPUT_ONLY_NEW"; then
+    command+=(--only-new)
+  fi
+else
+  no_base="There is no base to compare with, so no change is judged and all findings count."
+  echo "::notice title=pinsync::$no_base"
+  printf '%s\n\n' "$no_base" >> "$GITHUB_STEP_SUMMARY"
+fi
+
+if is_true strict "$INPUT_STRICT"; then
+  command+=(--strict)
+fi
+if is_true online "$INPUT_ONLINE"; then
+  command+=(--online)
+fi
+if is_true verify "$INPUT_VERIFY"; then
+  command+=(--verify)
+fi
+if [[ -n $INPUT_REQUIRE ]]; then
+  command+=("--require=$INPUT_REQUIRE")
 fi
 
 while read -r argument; do
@@ -57,12 +91,13 @@ while read -r argument; do
 done <<< "${INPUT_ARGUMENTS//$'\r'/}"
 
 status=0
-"${command[@]}" --format=github -- "$INPUT_PATH" || status=$?
+"${command[@]}" --format=github "--summary=$GITHUB_STEP_SUMMARY" -- "$INPUT_PATH" || status=$?
+if ((status > 1)); then
+  printf "\npinsync could not do its job; the step's log says why.\n" >> "$GITHUB_STEP_SUMMARY"
+fi
 
-if ((status <= 1)); then
-  # A second verification reuses the results of the first.
-  "${command[@]}" --format=markdown -- "$INPUT_PATH" >> "$GITHUB_STEP_SUMMARY" || true
-else
-  echo "pinsync could not do its job; the step's log says why." >> "$GITHUB_STEP_SUMMARY"
+# On a self-hosted runner another job may be using the cache, and pinsync then says so.
+if is_true prune "$INPUT_PRUNE"; then
+  "$pinsync" cache prune --older-than 14 > /dev/null || true
 fi
 exit "$status"

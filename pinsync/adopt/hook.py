@@ -21,6 +21,8 @@ _FROM_GIT = """\
   hooks:
     - id: pinsync
       args: {arguments}
+      # Where pre-commit's virtualenv is older than 20.36, name a version, such as python3.12.
+      language_version: ">=3.11"
 """
 _INSTALLED = """\
 - repo: local
@@ -39,7 +41,7 @@ _INSTALLED = """\
 
 def hook_entry(source: Source | None, top: Path, folder: str) -> str:
     """An item of `repos` that judges each commit against HEAD. `folder` starts at `top`."""
-    words = ["--base=HEAD", *([f"./{folder}"] if folder else [])]
+    words = ["--base=HEAD", "--only-new", *([f"./{folder}"] if folder else [])]
     arguments = json.dumps(words, ensure_ascii=False)
     if source:
         return _FROM_GIT.format(arguments=arguments, **source._asdict())

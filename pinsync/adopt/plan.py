@@ -70,7 +70,7 @@ def _plan(
     entry = hook_entry(source, top, folder)
     hook = list(_change(top, HOOK_FILE, lambda text: with_hook(text, entry, folder)))
     path = free_workflow_path(top, folder)
-    gate = list(_change(top, path, lambda _: workflow(source, folder))) if path else []
+    gate = list(_change(top, path, lambda _: workflow(source, top, folder))) if path else []
     changes = settings + hook + gate
     return Plan(top, bool(checkout), changes, proposal, chosen, source, bool(hook), bool(gate))
 

@@ -60,7 +60,7 @@ def _notes(plan: Plan) -> Iterator[str]:
         if plan.adds_hook:
             yield "  The hook runs this installation. Elsewhere it needs a pinsync on the PATH."
         if plan.adds_workflow:
-            yield f"  The workflow fails until you set the repository variable {SOURCE_VARIABLE}"
+            yield f"  The workflow fails until you set its {SOURCE_VARIABLE}"
             yield "  to an address that pip can install, such as git+https://HOST/pinsync@COMMIT."
 
 

@@ -47,7 +47,7 @@ def test_the_hook_is_added_and_every_other_character_stays(cli, tree, installed_
     assert all(character in remaining for character in old.replace(": []  #", ":  #"))
     ours, *others = load_config(str(root / HOOK_FILE))["repos"]
     assert ours["repo"] == (source.url if source else "local")
-    assert ours["hooks"][0]["args"] == ["--base=HEAD"]
+    assert ours["hooks"][0]["args"] == ["--base=HEAD", "--only-new"]
     assert len(others) == old.count(THEIRS)
     assert new.count("\r\n") in (0, new.count("\n"))
     assert cli("init", root, "--format=json").json["files"] == []
@@ -99,20 +99,43 @@ def test_the_workflows_steps_stop_a_pull_request_in_a_shallow_clone(cli, tree, t
     commit(tree({"notes.txt": "A later commit."}))
     git(root, "switch", "main")
     git(root, "merge", "--no-ff", "--message=merge", "bump")
-    checkout, _, install, check = yaml.safe_load((root / WORKFLOW).read_text())["jobs"]["pins"][
-        "steps"
-    ]
-    git(tmp_path, "clone", f"--depth={checkout['with']['fetch-depth']}", root.as_uri(), "runner")
+    steps = yaml.safe_load((root / WORKFLOW).read_text())["jobs"]["pinsync"]["steps"]
+    install, check, _ = (step for step in steps if "run" in step)
+    git(tmp_path, "clone", "--depth=2", root.as_uri(), "runner")
+    summary = tmp_path / "summary.md"
 
-    def run(step, variables):
-        path = {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
-        options = {"cwd": tmp_path / "runner", "env": git_environment() | path | variables}
-        return subprocess.run(["bash", "-ec", step["run"]], capture_output=True, **options)
+    def run(step, **variables):
+        path = {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": summary}
+        env = git_environment() | path | step["env"] | variables
+        # Without the options that need an index.
+        command = ["bash", "-ec", step["run"].replace("--online --verify", "")]
+        return subprocess.run(command, capture_output=True, cwd=tmp_path / "runner", env=env)
 
-    assert b"set this repository variable" in run(install, {"PINSYNC_SOURCE": ""}).stderr
-    checked = run(check, check["env"])
+    assert b"write git+URL@COMMIT" in run(install).stderr
+    checked = run(check, BASE="HEAD^")
     assert checked.returncode == 1
     assert b"one-sided-bump" in checked.stdout
+    assert "| error | one-sided-bump |" in summary.read_text()
+    first_push = run(check, BASE="0" * 40).stdout
+    assert b"no base to compare with" in first_push and b"forbidden-pair" in first_push
+
+
+def test_the_workflow_serves_forks_the_merge_queue_and_the_default_branch(cli, tree):
+    root = tree({f"my app/{name}": text for name, text in PINNED.items()})
+    git(root, "update-ref", "refs/remotes/origin/trunk", commit(root))
+    git(root, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk")
+    cli("init", root / "my app", "--yes")
+
+    text = (root / WORKFLOW).read_text()
+    document = yaml.safe_load(text)
+    # YAML 1.1 reads the key `on` as true.
+    assert document[True] == {
+        "pull_request": None,
+        "merge_group": None,
+        "push": {"branches": ["trunk"]},
+    }
+    assert list(document["jobs"]) == ["pinsync-my-app"]
+    assert "vars." not in text and "secrets." not in text
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")

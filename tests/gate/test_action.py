@@ -76,6 +76,25 @@ def test_the_base_is_what_the_pull_request_was_merged_into(action, tree, tmp_pat
     assert action(tmp_path / "workspace", base=lagging)[0] == 1
 
 
+def test_a_merge_group_and_a_push_have_a_base():
+    default = ACTION["inputs"]["base"]["default"]
+
+    assert "github.event.merge_group.base_sha" in default
+    assert "github.event_name == 'push' && github.event.before" in default
+
+
+@pytest.mark.parametrize("before", ["0" * 40, "1" * 40, ""])
+def test_a_push_with_no_commit_before_it_says_that_it_has_no_base(action, tree, before):
+    root = tree({"requirements.txt": "nvidia-cutlass-dsl>=4.6\nquack-kernels>=0.6\n"})
+    head = commit(root)
+
+    code, log, summary = action(root, {"before": before}, base=before, **{"only-new": "true"})
+
+    assert code == 1
+    assert "no base to compare with" in log and "no base to compare with" in summary
+    assert action(root, {"before": head}, base=head, **{"only-new": "true"})[0] == 0
+
+
 def test_both_steps_tell_python_where_its_library_is(tmp_path):
     """The stand-in for Python starts only if it is told, and makes programs that do the same."""
     python = tmp_path / "tool" / "bin" / "python"
