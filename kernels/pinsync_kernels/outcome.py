@@ -26,7 +26,7 @@ class Outcome:
     code: dict[str, str] = field(default_factory=dict)
     # What the numbers were compared with, where that is another version.
     reference: str | None = None
-    # Path -> digest, for each file of the repository that the case imported or read.
+    # Notes on what the case took from the checkout. See pinsync_kernels.inputs.
     inputs: dict[str, str] = field(default_factory=dict)
     # Name -> version, for each package that the repository declares and the case imported.
     dependencies: dict[str, str] = field(default_factory=dict)

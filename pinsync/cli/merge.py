@@ -12,6 +12,7 @@ from pinsync.evidence.staleness import without_outdated
 from pinsync.evidence.store import rewrite
 from pinsync.model.settings import Settings
 from pinsync.model.text import counted, one_line
+from pinsync.repository.settings.load import load_settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,9 +29,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     records = [record for file in arguments.files for record in load(file.read_bytes(), str(file))]
+    probes = load_settings(Path.cwd()).probes
 
     def join(existing: list[Record]) -> list[Record]:
-        records[:] = without_outdated([*records, *existing], Path())
+        records[:] = without_outdated([*records, *existing], Path(), probes)
         return merge(records)
 
     rewrite(arguments.output, join)

@@ -2,76 +2,119 @@
 
 import json
 import re
+import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar, get_args
+from typing import Any
 
 from packaging.version import Version
 
-from pinsync.evidence.model import Build, CaseResult, Conditions, Launch, Record, Stage
-from pinsync.evidence.table import Table
+from pinsync.evidence.case_json import case_fields, expect, load_case, texts, texts_by_name
+from pinsync.evidence.inputs import UNKNOWN, portable
+from pinsync.evidence.model import Build, CaseResult, Conditions, Record
+from pinsync.evidence.table import Table, group_name
 from pinsync.model.errors import InputError
-from pinsync.model.pair import DSL
-from pinsync.model.verdicts import PASSES
 
-FORMAT = 2
+FORMAT = 3
+SIZE_LIMIT = 64 << 20
 
-_T = TypeVar("_T")
-_Groups = Mapping[str, Sequence[dict[str, str]]]
 _TEXT_FIELDS = ("cuda", "suite", "target", "python", "torch", "source")
 _OPTIONAL_FIELDS = ("gpu", "driver", "machine")
-_STORED_VERDICTS = (*PASSES, "failed", "unsupported")
-# Cases share most of these, so they are listed once, below the records.
-_TABLED_FIELDS = ("inputs", "dependencies")
-_ONE_A_LINE = (",\n  ", ": ")
-_STAGES = (None, *get_args(Stage))
+# git merges two insertions only if some line lies between them. So numbered lines divide the
+# file, and a suite's name decides after which of them it goes.
+_DIVIDERS = 64
 
 
 def dump(records: Iterable[Record]) -> bytes:
-    ordered = sorted(records, key=lambda record: (record.conditions.core, record.conditions))
-    cases = [case for record in ordered for case in record.cases.values()]
-    tables = {field: Table(getattr(case, field) for case in cases) for field in _TABLED_FIELDS}
-    lists = {"records": [_dump_record(record, tables) for record in ordered]} | {
-        field: [f" {json.dumps(group, separators=_ONE_A_LINE)}" for group in table.groups]
-        for field, table in tables.items()
-        if table.groups
-    }
-    body = ", ".join(f'"{key}": [\n' + ",\n".join(lines) + "\n]" for key, lines in lists.items())
-    return f'{{"format": {FORMAT}, {body}}}\n'.encode()
+    by_suite: dict[str, list[Record]] = defaultdict(list)
+    for record in sorted(records, key=lambda record: (record.conditions.core, record.conditions)):
+        by_suite[record.conditions.suite].append(record)
+    sections = [[str(number)] for number in range(_DIVIDERS + 1)]
+    for suite in sorted(by_suite):
+        sections[zlib.crc32(suite.encode()) % _DIVIDERS].append(_dump_suite(suite, by_suite[suite]))
+    body = ",\n".join(entry for section in sections for entry in section)
+    return f'{{"format": {FORMAT}, "suites": [\n{body}\n]}}\n'.encode()
 
 
-def case_fields(case: CaseResult) -> dict[str, Any]:
-    """A result as JSON, without its empty fields."""
-    fields = case._asdict()
-    fields["builds"] = [build._asdict() for build in case.builds]
-    fields["launches"] = [launch._asdict() for launch in case.launches]
-    return {
-        key: dict(sorted(value.items())) if isinstance(value, Mapping) else value
-        for key, value in fields.items()
-        if value
-    }
+def _dump_suite(suite: str, records: Sequence[Record]) -> str:
+    cases = [case for record in records for case in record.cases.values()]
+    owners: list[Record | CaseResult] = [*records, *cases]
+    inputs = Table(portable(owner.inputs) for owner in owners)
+    dependencies = Table(case.dependencies for case in cases)
+    listed = ",\n".join(_dump_record(record, inputs, dependencies) for record in records)
+    groups = ",".join(
+        f'\n "{name}": ' + json.dumps(group, separators=(",\n  ", ": "))
+        for name, group in sorted((inputs.groups | dependencies.groups).items())
+    )
+    return f'{{"suite": {json.dumps(suite)}, "records": [\n{listed}\n], "groups": {{{groups}\n}}}}'
 
 
-def _dump_case(case: CaseResult, tables: Mapping[str, Table]) -> str:
-    fields = case_fields(case._replace(launches=()))
-    if case.builds:
-        fields["builds"] = case.builds
-    return json.dumps({k: tables[k].numbers(v) if k in tables else v for k, v in fields.items()})
-
-
-def _dump_record(record: Record, tables: Mapping[str, Table]) -> str:
-    conditions = record.conditions._asdict()
+def _dump_record(record: Record, inputs: Table, dependencies: Table) -> str:
+    conditions = record.conditions._replace(suite="")._asdict()
     host = {key: conditions[key] for key in _TEXT_FIELDS + _OPTIONAL_FIELDS if conditions[key]}
+    lines = [f'"packages": {json.dumps(record.conditions.versions)}', json.dumps(host)[1:-1]]
+    if names := inputs.names(portable(record.inputs)):
+        lines.append(f'"inputs": {json.dumps(names)}')
+    lines.append(f'"gaps": {json.dumps(sorted(record.gaps))}')
     cases = ",\n".join(
-        f"    {json.dumps(name)}: {_dump_case(case, tables)}"
+        f"    {json.dumps(name)}: {_dump_case(case, inputs, dependencies)}"
         for name, case in sorted(record.cases.items())
     )
-    return (
-        f' {{"packages": {json.dumps(record.conditions.versions)},\n'
-        f"  {json.dumps(host)[1:-1]},\n"
-        f'  "gaps": {json.dumps(sorted(record.gaps))},\n'
-        f'  "cases": {{\n{cases}\n  }}}}'
-    )
+    lines.append(f'"cases": {{\n{cases}\n  }}')
+    return " {" + ",\n  ".join(lines) + "}"
+
+
+def _dump_case(case: CaseResult, inputs: Table, dependencies: Table) -> str:
+    fields = case_fields(case._replace(launches=(), builds=(), inputs={}, dependencies={}))
+    fields["builds"] = case.builds
+    fields["inputs"] = inputs.names(portable(case.inputs))
+    fields["dependencies"] = dependencies.names(case.dependencies)
+    return json.dumps({key: value for key, value in fields.items() if value})
+
+
+class _NamedGroups:
+    """The inputs and dependencies of one suite."""
+
+    def __init__(self, stored: object) -> None:
+        groups = {name: texts_by_name(group) for name, group in expect(dict, stored).items()}
+        self._groups = {name: group for name, group in groups.items() if name == group_name(group)}
+
+    def expand(self, fields: dict[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
+        """Takes the inputs and the dependencies out of `fields`."""
+        inputs: dict[str, str] = {}
+        dependencies: dict[str, str] = {}
+        for field, entries in (("inputs", inputs), ("dependencies", dependencies)):
+            for name in texts(fields.pop(field, [])):
+                if name in self._groups:
+                    entries.update(self._groups[name])
+                else:
+                    inputs[f"lost:{name}"] = UNKNOWN
+        return inputs, dependencies
+
+
+class _NumberedGroups:
+    """Format 2 has one list of inputs and one of dependencies, for the whole file."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._lists = {
+            field: list(map(texts_by_name, expect(list, document.get(field, []))))
+            for field in ("inputs", "dependencies")
+        }
+
+    def expand(self, fields: dict[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
+        return self._take(fields, "inputs"), self._take(fields, "dependencies")
+
+    def _take(self, fields: dict[str, Any], field: str) -> dict[str, str]:
+        entries: dict[str, str] = {}
+        for number in expect(list, fields.pop(field, [])):
+            if expect(int, number) not in range(len(self._lists[field])):
+                raise ValueError(f"there is no group of {field} with the number {number}")
+            entries.update(self._lists[field][number])
+        return entries
+
+
+_Groups = _NamedGroups | _NumberedGroups
 
 
 class _DeferredCases(Mapping[str, CaseResult]):
@@ -84,7 +127,7 @@ class _DeferredCases(Mapping[str, CaseResult]):
     @cached_property
     def built(self) -> dict[str, CaseResult]:
         return {
-            name: _load_stored_case(_expect(dict, fields), self._groups)
+            name: _load_stored_case(expect(dict, fields), self._groups)
             for name, fields in self._stored.items()
         }
 
@@ -110,12 +153,7 @@ def load(data: bytes, path: str, *, is_shipped: bool = False) -> list[Record]:
             path,
         )
     try:
-        groups = {
-            field: list(map(_texts_by_name, _expect(list, document.get(field, []))))
-            for field in _TABLED_FIELDS
-        }
-        entries = _expect(list, document["records"])
-        records = [_load_record(_expect(dict, entry), groups) for entry in entries]
+        records = _load_suites(document) if document["format"] == FORMAT else _load_flat(document)
         return records if is_shipped else list(map(_validated, records))
     except KeyError as error:
         raise InputError(f"damaged evidence: {error} is missing", path) from None
@@ -140,90 +178,43 @@ def _parse(data: bytes, path: str) -> object:
 
 
 def _validated(record: Record) -> Record:
-    versions = record.conditions.versions
-    for version in (versions[DSL], *versions.values()):
-        Version(_expect(str, version))
+    if not record.conditions.packages:
+        raise ValueError("a record names no package")
+    for version in record.conditions.versions.values():
+        Version(version)
     return record._replace(cases=dict(record.cases))
 
 
+def _load_suites(document: dict[str, Any]) -> list[Record]:
+    records = []
+    for suite in expect(list, document["suites"]):
+        if type(suite) is int:
+            continue
+        groups = _NamedGroups(expect(dict, suite)["groups"])
+        for entry in expect(list, suite["records"]):
+            records.append(_load_record(expect(dict, entry) | {"suite": suite["suite"]}, groups))
+    return sorted(records, key=lambda record: record.conditions)
+
+
+def _load_flat(document: dict[str, Any]) -> list[Record]:
+    """Formats 1 and 2."""
+    groups = _NumberedGroups(document)
+    entries = expect(list, document["records"])
+    return [_load_record(expect(dict, entry), groups) for entry in entries]
+
+
 def _load_record(entry: dict[str, Any], groups: _Groups) -> Record:
-    packages = _expect(dict, entry["packages"])
-    conditions = Conditions(
-        tuple(sorted(packages.items())),
-        *(_expect(str, entry[key]) for key in _TEXT_FIELDS),
-        *(_expect(str, entry.get(key, "")) for key in _OPTIONAL_FIELDS),
-    )
-    cases = _DeferredCases(_expect(dict, entry["cases"]), groups)
-    return Record(conditions, cases, frozenset(_texts(entry["gaps"])))
+    packages = texts_by_name(entry["packages"])
+    texts_of_host = (expect(str, entry[key]) for key in _TEXT_FIELDS)
+    optional = (expect(str, entry.get(key, "")) for key in _OPTIONAL_FIELDS)
+    conditions = Conditions(tuple(sorted(packages.items())), *texts_of_host, *optional)
+    cases = _DeferredCases(expect(dict, entry["cases"]), groups)
+    inputs, _ = groups.expand(entry)
+    return Record(conditions, cases, frozenset(texts(entry["gaps"])), inputs)
 
 
 def _load_stored_case(fields: dict[str, Any], groups: _Groups) -> CaseResult:
-    tabled: dict[str, Any] = {}
-    rows = _expect(list, fields.get("builds", []))
-    fields["builds"] = [dict(zip(Build._fields, _expect(list, row), strict=True)) for row in rows]
-    for field in fields.keys() & groups.keys():
-        tabled[field] = {}
-        for number in _expect(list, fields.pop(field)):
-            if _expect(int, number) not in range(len(groups[field])):
-                raise ValueError(f"there is no group of {field} with the number {number}")
-            tabled[field] |= groups[field][number]
-    return load_case(fields)._replace(**tabled)
-
-
-def load_case(fields: dict[str, Any]) -> CaseResult:
-    """The reverse of `case_fields`."""
-    verdict, stage = _expect(dict, fields)["verdict"], fields.get("stage")
-    if verdict not in _STORED_VERDICTS:
-        raise ValueError(f"{verdict!r} is not a verdict that is stored")
-    if stage not in _STAGES:
-        raise ValueError(f"{stage!r} is not a stage")
-    figures = _expect(dict, fields.get("figures", {}))
-    if not all(isinstance(figure, int | float) for figure in figures.values()):
-        raise ValueError(f"the figures {figures!r} are not all numbers")
-    return CaseResult(
-        verdict,
-        stage,
-        error=_expect(str, fields.get("error", "")) or None,
-        kernels=_texts(fields.get("kernels", [])),
-        figures=figures,
-        definitions=_texts(fields.get("definitions", [])),
-        code=_texts_by_name(fields.get("code", {})),
-        reference=_expect(str, fields.get("reference", "")) or None,
-        inputs=_texts_by_name(fields.get("inputs", {})),
-        dependencies=_texts_by_name(fields.get("dependencies", {})),
-        gap=_expect(str, fields.get("gap", "")) or None,
-        builds=tuple(map(load_build, _expect(list, fields.get("builds", [])))),
-        launches=tuple(map(load_launch, _expect(list, fields.get("launches", [])))),
-        caught=_texts(fields.get("caught", [])),
-        left_out=_texts(fields.get("left_out", [])),
-        guessed=_texts(fields.get("guessed", [])),
-    )
-
-
-def load_build(fields: object) -> Build:
-    given = _expect(dict, fields)
-    defaults = Build._field_defaults.items()
-    return Build(*(_expect(type(empty), given.get(key) or empty) for key, empty in defaults))
-
-
-def load_launch(fields: object) -> Launch:
-    given = _expect(dict, fields)
-    grid, block, cluster = (
-        tuple(_expect(list, given.get(key) or [])) for key in ("grid", "block", "cluster")
-    )
-    kernel = _expect(str, given.get("kernel", ""))
-    return Launch(kernel, grid, block, cluster, _expect(int, given.get("shared_bytes") or 0))
-
-
-def _texts(value: object) -> tuple[str, ...]:
-    return tuple(_expect(str, text) for text in _expect(list, value))
-
-
-def _texts_by_name(value: object) -> dict[str, str]:
-    return {name: _expect(str, text) for name, text in _expect(dict, value).items()}
-
-
-def _expect(kind: type[_T], value: object) -> _T:
-    if not isinstance(value, kind):
-        raise ValueError(f"expected a {kind.__name__}, found {value!r:.60}")
-    return value
+    inputs, dependencies = groups.expand(fields)
+    rows = expect(list, fields.get("builds", []))
+    fields["builds"] = [dict(zip(Build._fields, expect(list, row), strict=True)) for row in rows]
+    return load_case(fields)._replace(inputs=inputs, dependencies=dependencies)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pinsync.evidence.format import case_fields
+from pinsync.evidence.case_json import case_fields
+from pinsync.evidence.inputs import UNKNOWN, essence
 from pinsync.evidence.model import CaseResult, Conditions, Record
 from pinsync.model.verdicts import rank
 
@@ -33,7 +34,19 @@ def _join(conditions: Conditions, records: list[Record]) -> Record:
     lacking = {gap for record in records for gap in record.gaps if "/" in gap} - cases.keys()
     partial = {name for name, case in cases.items() if case.gap}
     shared = frozenset.intersection(*(record.gaps for record in records))
-    return Record(conditions, cases, shared | lacking | partial)
+    return Record(conditions, cases, shared | lacking | partial, _joint_inputs(records))
+
+
+def _joint_inputs(records: list[Record]) -> dict[str, str]:
+    """Tests that were listed from different files have to be listed again."""
+    states: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        for name, state in record.inputs.items():
+            states[name].add(state)
+    return {
+        name: min(seen) if len(set(map(essence, seen))) == 1 else UNKNOWN
+        for name, seen in states.items()
+    }
 
 
 def _order(result: CaseResult) -> tuple[int, str]:
@@ -45,7 +58,7 @@ def disagreements(records: Iterable[Record]) -> list[Disagreement]:
     """`compiled` beside `ran` is none: one machine had the GPU, and the other did not."""
     sides: dict[tuple[Conditions, str], dict[tuple[Conditions, str], CaseResult]]
     sides = defaultdict(dict)
-    for conditions, cases, _ in records:
+    for conditions, cases, *_ in records:
         anywhere = conditions._replace(python="", torch="", gpu="", driver="", machine="")
         for name, result in cases.items():
             seen = sides[anywhere, name].setdefault((conditions, result.verdict), result)
@@ -59,5 +72,5 @@ def disagreements(records: Iterable[Record]) -> list[Disagreement]:
 
 
 def _had_the_same_inputs(results: list[CaseResult]) -> bool:
-    read = {entry for result in results for entry in result.inputs.items()}
+    read = {(name, essence(state)) for result in results for name, state in result.inputs.items()}
     return len(read) == len(dict(read))

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Literal, NamedTuple, TypeAlias
 
+from pinsync.evidence.inputs import has_read
 from pinsync.model.pins import Pins
 from pinsync.model.verdicts import Verdict
 
 Stage: TypeAlias = Literal["import", "compile", "launch", "numerics", "timeout", "crash"]
 
+# The gap of a record whose cases were never listed, or may be others by now.
+UNLISTED = "*"
 BUILT_IN = "built-in"
 BUILT_IN_PROBES = ("import", "canary", "quack", "fa4", "bundled")
 
@@ -54,7 +57,7 @@ class CaseResult(NamedTuple):
     code: Mapping[str, str] = MappingProxyType({})
     # What the numbers were compared with, where that is another version.
     reference: str | None = None
-    # Path -> digest, for each file of the repository that the case imported or read.
+    # All that the case took from the checkout, and what each was then. See evidence.inputs.
     inputs: Mapping[str, str] = MappingProxyType({})
     # Name -> version, for each package that the repository declares and the case imported.
     dependencies: Mapping[str, str] = MappingProxyType({})
@@ -72,7 +75,7 @@ class CaseResult(NamedTuple):
 
     def is_own(self, definition: str) -> bool:
         """Whether it is the repository's kernel. A wheel's copy has the same path and name."""
-        return definition.rpartition(":")[0] in self.inputs
+        return has_read(self.inputs, definition.rpartition(":")[0])
 
 
 class Conditions(NamedTuple):
@@ -112,6 +115,8 @@ class Record(NamedTuple):
     # What kept the run from being a whole proof: cases with no result, and kernel families with
     # no pass. Stored rather than derived, so that a newer pinsync with more cases still accepts it.
     gaps: frozenset[str] = frozenset()
+    # What the list of a probe's tests came from.
+    inputs: Mapping[str, str] = MappingProxyType({})
 
     @property
     def failures(self) -> dict[str, CaseResult]:

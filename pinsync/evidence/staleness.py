@@ -1,64 +1,96 @@
 """What is left of a project probe's record, now that the repository may have changed."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from pinsync.evidence.model import Record
-from pinsync.evidence.sources import digest_definition, digest_probe
+from pinsync.evidence.checkout import Checkout
+from pinsync.evidence.dependencies import Requirements, are_still_asked_for
+from pinsync.evidence.inputs import SELECTION
+from pinsync.evidence.model import UNLISTED, Record
+from pinsync.evidence.sources import digest_definition, digest_in_format_2, digest_probe, selectors
 from pinsync.model.probes import ProjectProbe
 
-# The digest of a file that a case looked for, and did not find.
-_ABSENT = "absent"
+
+class Staleness:
+    """Tells for one probe, at one moment, which of its results still hold."""
+
+    def __init__(
+        self, root: Path, probe: ProjectProbe, requirements: Requirements | None = None
+    ) -> None:
+        """Without `requirements`, the versions that cases imported are taken to be unchanged."""
+        self._root = root
+        self._probe = probe
+        self._requirements = requirements
+        self._checkout = Checkout(root, probe)
+        self._source = digest_definition(root, probe)
+
+    def current(self, record: Record) -> Record:
+        """The record as it stands today: each stale case, passed or failed, has become a gap."""
+        stale = self._stale_cases(record)
+        kept = {name: case for name, case in record.cases.items() if name not in stale}
+        may_lack_tests = not self._checkout.holds(record.inputs)
+        gaps = record.gaps | stale | ({UNLISTED} if may_lack_tests else set())
+        return record._replace(cases=kept, gaps=gaps)
+
+    def _stale_cases(self, record: Record) -> set[str]:
+        source = record.conditions.source
+        if source == self._source:
+            moved = self._with_other_dependencies(record) | self._no_longer_selected(record)
+            return moved | _with_changed_inputs(record, self._checkout)
+        if source == digest_in_format_2(self._root, self._probe):
+            return _with_changed_inputs(record, self._checkout)
+        # Format 1 knew no inputs, and digested the probe's files instead.
+        return set() if source == digest_probe(self._root, self._probe) else set(record.cases)
+
+    def _with_other_dependencies(self, record: Record) -> set[str]:
+        if self._requirements is None:
+            return set()
+        return {
+            name
+            for name, case in record.cases.items()
+            if not are_still_asked_for(case.dependencies, record.inputs, self._requirements)
+        }
+
+    def _no_longer_selected(self, record: Record) -> set[str]:
+        selection = record.inputs.get(SELECTION)
+        if selection is None or self._checkout.holds({SELECTION: selection}):
+            return set()
+        named = selectors(self._root, self._probe)
+        return {case for case in record.cases if not _is_named(case.partition("/")[2], named)}
 
 
 def current(record: Record, root: Path, probe: ProjectProbe) -> Record:
-    """The record as it stands today: each stale case, passed or failed, has become a gap."""
-    source, cases = record.conditions.source, record.cases
-    if source == digest_definition(root, probe):
-        stale = _stale_cases(record, root)
-    else:
-        # Format 1 knew no inputs, and digested the probe's files instead.
-        stale = set() if source == digest_probe(root, probe) else set(cases)
-    kept = {name: case for name, case in cases.items() if name not in stale}
-    return Record(record.conditions, kept, record.gaps | stale)
+    return Staleness(root, probe).current(record)
 
 
 def changed(inputs: Mapping[str, str], root: Path) -> list[str]:
     """The inputs that are no longer as they were."""
-    return [path for path, digest in inputs.items() if _digest(root, path) != digest]
+    return Checkout(root).changed(inputs)
 
 
-def without_outdated(records: Sequence[Record], root: Path) -> list[Record]:
-    """A record with stale cases gives way to one of the same conditions that has none."""
-    outdated = [bool(_stale_cases(record, root)) for record in records]
-    renewed = {r.conditions for r, is_old in zip(records, outdated, strict=True) if not is_old}
-    return [
-        record
-        for record, is_old in zip(records, outdated, strict=True)
-        if not (is_old and record.conditions in renewed)
-    ]
+def without_outdated(
+    records: Sequence[Record], root: Path, probes: Collection[ProjectProbe] = ()
+) -> list[Record]:
+    """A record with stale parts gives way to one of the same conditions that has none."""
+    checkouts = {probe.name: Checkout(root, probe) for probe in probes}
+    of_any_probe = Checkout(root)
+    renewed: list[Record] = []
+    outdated: list[Record] = []
+    for record in records:
+        checkout = checkouts.get(record.conditions.suite, of_any_probe)
+        is_fresh = checkout.holds(record.inputs) and not _with_changed_inputs(record, checkout)
+        (renewed if is_fresh else outdated).append(record)
+    replaced = {record.conditions for record in renewed}
+    return renewed + [record for record in outdated if record.conditions not in replaced]
 
 
-def _stale_cases(record: Record, root: Path) -> set[str]:
-    read = {entry for case in record.cases.values() for entry in case.inputs.items()}
-    moved = {(path, digest) for path, digest in read if _digest(root, path) != digest}
-    return {name for name, case in record.cases.items() if case.inputs.items() & moved}
+def _with_changed_inputs(record: Record, checkout: Checkout) -> set[str]:
+    return {name for name, case in record.cases.items() if not checkout.holds(case.inputs)}
 
 
-def _digest(root: Path, path: str) -> str:
-    """As pinsync_kernels.inputs works it out."""
-    file = root / path
-    try:
-        if path.startswith("/") or ".." in path.split("/") or not file.is_file():
-            return _ABSENT
-        status = file.stat()
-        return _digest_content(file, status.st_size, status.st_ctime_ns)
-    except OSError:
-        return _ABSENT
-
-
-@lru_cache(maxsize=1 << 14)
-def _digest_content(file: Path, *_state: int) -> str:
-    return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:12]
+def _is_named(test: str, named: Sequence[str]) -> bool:
+    for selector in map(posixpath.normpath, named):
+        if selector in (".", test) or test.startswith((f"{selector}/", f"{selector}::")):
+            return True
+    return False

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pinsync.evidence.format import case_fields
+from pinsync.evidence.case_json import case_fields
 from pinsync.evidence.model import BUILT_IN, Conditions, Record
 from pinsync.judge.matrix import Cell, Matrix
 from pinsync.model.pair import QUACK

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from pinsync.evidence.model import CaseResult
+from pinsync.evidence.secrets import MASK, masked
 from pinsync.evidence.store import rewrite
 from pinsync.model.errors import MachineError
 from pinsync.model.pair import DSL, QUACK, TVM_FFI
@@ -71,7 +72,7 @@ class Campaign:
             return
         for case in task.to_run(listing):
             if outcome := memory.result(case):
-                report.add(case, outcome, memory.log_path(case), seconds=None)
+                report.add(case, outcome, memory.log_path(case, outcome), seconds=None)
         # Otherwise there may be new cases, which only a worker can tell.
         if memory.holds(listing.inputs):
             report.listing = listing
@@ -80,7 +81,7 @@ class Campaign:
     def _unsettled(self) -> list[Task]:
         tasks = []
         for report in self._reports.values():
-            task = replace(report.task, settled=frozenset(report.results))
+            task = replace(report.task, settled=report.task.settled.union(report.results))
             if not self._has_fallen(task) and (not report.listing or task.to_run(report.listing)):
                 tasks.append(task)
         return tasks
@@ -100,9 +101,9 @@ class Campaign:
                 case, seconds = f"{probe.name}/import" if probe else "import/pair", 0.0
                 if event.result.verdict == "failed":
                     report.listing = None
-        outcome, memory = _without_urls(event.result), self._memory(report)
-        result = report.add(case, outcome, memory.log_path(case), seconds)
-        memory.keep(case, outcome, _URL_SECRETS.sub("****", event.log))
+        outcome, memory = _fit_to_store(event.result), self._memory(report)
+        result = report.add(case, outcome, memory.log_path(case, outcome), seconds)
+        memory.keep(case, outcome, masked(_URL_SECRETS.sub(MASK, event.log)))
         self._record(report)
         if outcome.verdict == "failed":
             for other in self._reports.values():
@@ -147,6 +148,13 @@ def _candidate(task: Task) -> tuple[str | None, ...]:
     return task.conditions.cuda, *map(task.conditions.versions.get, (DSL, QUACK, TVM_FFI))
 
 
-def _without_urls(result: CaseResult) -> CaseResult:
-    error, gap = (text and _URL.sub("<url>", text) for text in (result.error, result.gap))
-    return result._replace(error=error, gap=gap)
+def _fit_to_store(result: CaseResult) -> CaseResult:
+    def cleaned(text: str) -> str:
+        return masked(_URL.sub("<url>", text))
+
+    return result._replace(
+        error=result.error and cleaned(result.error),
+        gap=result.gap and cleaned(result.gap),
+        caught=tuple(map(cleaned, result.caught)),
+        left_out=tuple(map(cleaned, result.left_out)),
+    )

@@ -1,10 +1,9 @@
 """Bringing a task's results into the evidence."""
 
-from pinsync.evidence.model import BUILT_IN, Record
+from pinsync.evidence.model import BUILT_IN, UNLISTED, Record
 from pinsync.verify.results import TaskReport, gaps
 
-# The gap of a record whose worker never got as far as listing its cases.
-_UNLISTED = frozenset({"*"})
+_UNLISTED = frozenset({UNLISTED})
 
 
 def with_report(records: list[Record], report: TaskReport) -> list[Record]:
@@ -15,9 +14,10 @@ def with_report(records: list[Record], report: TaskReport) -> list[Record]:
     conditions, listing = report.task.conditions, report.listing
     known = next((record for record in records if record.conditions == conditions), None)
     cases = {**(known.cases if known else {}), **fresh}
+    updated = Record(conditions, cases, _UNLISTED)
     if listing:
         cases = {name: case for name, case in cases.items() if name in listing.cases}
-    updated = Record(conditions, cases, gaps(listing, cases) if listing else _UNLISTED)
+        updated = Record(conditions, cases, gaps(listing, cases), listing.inputs)
     return [*(record for record in records if not _supersedes(updated, record)), updated]
 
 

@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pinsync.evidence.format import load_build, load_launch
+from pinsync.evidence.case_json import load_build, load_launch
 from pinsync.evidence.model import CaseResult
 from pinsync.model.platform import Interpreter
 from pinsync.system import process
 from pinsync.verify.executor import Event, Finished, Listed, Listing, Stopped, Task
+from pinsync.verify.notes import case_inputs, listing_inputs
 
 _LARGEST_MESSAGE = 1 << 18
 # The worker keeps each case's time limit. This is for when the worker itself is stuck.
@@ -48,6 +49,7 @@ class Worker:
         self.running: dict[str, tuple[Path, float]] = {}
         self._scratch = scratch
         self._dispatched = 0
+        self._started_ns = time.time_ns()
         self._base_imported = False
         self._last_activity = time.monotonic()
         self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -98,16 +100,17 @@ class Worker:
                 self._base_imported = True
                 return None
             case "ready":
-                listing = Listing(message["cases"], message["families"], message["inputs"])
+                inputs = listing_inputs(message["inputs"], self.task, self._started_ns)
+                listing = Listing(message["cases"], message["families"], inputs)
                 self.ready, self.waiting = True, deque(self.task.to_run(listing))
                 return Listed(self.task.key, listing)
             case "finished":
                 folder, started = self.running.pop(message["case"])
                 log = _read_log(folder)
                 shutil.rmtree(folder, ignore_errors=True)
-                result = _result(message["outcome"])
+                result = self._result(message["outcome"])
                 return Finished(self.task.key, message["case"], result, log, now - started)
-        return self._stopped(_result(message["outcome"]))
+        return self._stopped(self._result(message["outcome"]))
 
     def overdue(self) -> Stopped | None:
         silence = time.monotonic() - self._last_activity
@@ -126,6 +129,10 @@ class Worker:
             self.channel.shutdown(socket.SHUT_WR)
             while self.channel.recv(_LARGEST_MESSAGE):
                 pass
+
+    def _result(self, outcome: dict[str, Any]) -> CaseResult:
+        inputs = case_inputs(outcome["inputs"], self.task, self._started_ns)
+        return _result(outcome)._replace(inputs=inputs)
 
     def _lost(self) -> Stopped:
         with contextlib.suppress(subprocess.TimeoutExpired):

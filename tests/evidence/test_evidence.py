@@ -7,16 +7,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinsync.evidence.format import dump, load
+from pinsync.evidence.case_json import case_fields
+from pinsync.evidence.format import FORMAT, dump, load
+from pinsync.evidence.inputs import UNKNOWN
 from pinsync.evidence.lookup import SHIPPED_EVIDENCE, read_records, shipped_file, standing
 from pinsync.evidence.merge import disagreements, merge
 from pinsync.evidence.model import Build, CaseResult, Conditions, Record
 from pinsync.evidence.store import rewrite
 from pinsync.model.errors import InputError
 from pinsync.model.pair import ABSENT
+from tests.support.checkout import git
 
 FORMAT_1 = Path(__file__).with_name("format-1.json")
 FORMAT_2 = Path(__file__).with_name("format-2.json")
+FORMAT_3 = Path(__file__).with_name("format-3.json")
 PACKAGES = (("nvidia-cutlass-dsl", "4.6.2"), ("quack-kernels", "0.6.4"))
 CONDITIONS = Conditions(PACKAGES, "cu13", "built-in", "sm_90", "3.12", "2.11.0", "0123")
 
@@ -48,6 +52,7 @@ records = st.builds(
     ),
     st.dictionaries(st.sampled_from(["fa4/a", "fa4/b"]), results),
     st.frozensets(st.sampled_from(["fa4/c", "w4a16"])),
+    st.dictionaries(st.just("module:a.py"), st.sampled_from(["0@a", "0@b", "1@c"])),
 )
 seeded = settings(derandomize=True, max_examples=60, deadline=None)
 
@@ -82,18 +87,72 @@ def test_format_1_opens_whole():
     stored = read_records(FORMAT_1)
     assert [standing([each]) for each in stored] == ["failed", "ran", "unknown"]
     assert stored[1].cases["fa4/plain"].figures["cosine"] == 0.999997
-    assert dump(stored) == migrated(FORMAT_1)
+    assert_nothing_is_lost(FORMAT_1)
 
 
-def migrated(file):
-    return file.read_bytes().replace(b'"format": 1', b'"format": 2')
+def assert_nothing_is_lost(file):
+    """Each value of a case that an earlier format held is there after migrating."""
+    document, migrated = json.loads(file.read_bytes()), load(dump(read_records(file)), "file")
+    assert migrated == read_records(file)
+    for entry, record in zip(document["records"], migrated, strict=True):
+        assert entry.pop("packages") == record.conditions.versions
+        assert set(entry.pop("gaps")) == record.gaps
+        for name, fields in entry.pop("cases").items():
+            for table in fields.keys() & {"inputs", "dependencies"}:
+                groups = (document[table][number] for number in fields[table])
+                fields[table] = {key: value for group in groups for key, value in group.items()}
+            assert json.loads(json.dumps(case_fields(record.cases[name]))) == fields
+        assert entry.items() <= record.conditions._asdict().items()
 
 
 def test_format_2_opens_whole():
     [stored] = read_records(FORMAT_2)
     assert (stored.conditions.machine, stored.conditions.core.quack) == ("aarch64", ABSENT)
     assert stored.cases["own/a"].inputs == {"a.py": "aa", "block.json": "cc", "shared.py": "dd"}
-    assert dump([stored]) == FORMAT_2.read_bytes()
+    assert_nothing_is_lost(FORMAT_2)
+
+
+def test_format_3_opens_whole():
+    triton, own = sorted(read_records(FORMAT_3), key=lambda each: each.conditions.suite)
+    assert triton.conditions.versions == {"triton": "3.6.0"}
+    assert own.inputs["selection:"] == "0a"
+    case = own.cases["own/tests/test_a.py::test_a"]
+    assert (case.builds[0].shared_limit, case.dependencies) == (232448, {"einops": "0.8.2"})
+    assert case.is_own("a.py:Shift.kernel")
+    assert dump([own, triton]) == FORMAT_3.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"module:a.py": "1a@', '"module:a.py": "1b@'), ('"inputs": ["', '"inputs": ["0')],
+)
+def test_inputs_that_a_merge_of_the_text_has_mixed_or_dropped_never_hold(old, new):
+    [own] = [r for r in load(FORMAT_3.read_text().replace(old, new).encode(), "file") if r.inputs]
+    assert UNKNOWN in own.cases["own/tests/test_a.py::test_a"].inputs.values()
+
+
+def of_probe(suite, target="sm_90", state="0"):
+    case = CaseResult("compiled", inputs={"module:k.py": "1", f"module:{suite}.py": state})
+    return Record(CONDITIONS._replace(suite=suite, target=target), {f"{suite}/test": case})
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs"),
+    [
+        ([record(fa4="compiled")], [of_probe("gemm")], [of_probe("norm")]),
+        ([of_probe("a")], [of_probe("b")], [of_probe("c")]),
+        ([of_probe("a"), of_probe("b")], [of_probe("a", state="1")], [of_probe("b", state="1")]),
+        ([of_probe("a"), of_probe("b")], [of_probe("a", "sm_120")], [of_probe("b", "sm_100")]),
+    ],
+)
+def test_branches_that_verify_different_probes_merge_in_git(tmp_path, base, ours, theirs):
+    def dump_with(changes):
+        return dump({each.conditions: each for each in (*base, *changes)}.values())
+
+    for name, changes in (("ours", ours), ("base", []), ("theirs", theirs)):
+        (tmp_path / name).write_bytes(dump_with(changes))
+    git(tmp_path, "merge-file", "ours", "base", "theirs")
+    assert (tmp_path / "ours").read_bytes() == dump_with([*ours, *theirs])
 
 
 @pytest.mark.parametrize("numbers", ["[0, 3]", "[-1]", '["a.py"]', "0"])
@@ -156,7 +215,8 @@ def test_shipped_evidence_is_canonical_and_holds_nothing_local():
     for file in files:
         stored = read_records(file)
         assert {shipped_file(each.conditions.core) for each in stored} == {file}
-        assert dump(stored) == migrated(file)
+        is_current = json.loads(file.read_bytes())["format"] == FORMAT
+        assert dump(stored) == file.read_bytes() or not is_current
         assert read_records(file, is_shipped=True) == stored
         assert not [mark for mark in ("://", " /", '"/', "(/") if mark in file.read_text()]
         for each in stored:

@@ -140,7 +140,7 @@ def test_two_runs_share_a_cache_and_an_evidence_file(stack):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"format": 3, "proofs": {}}', "upgrade pinsync"),
+        ('{"format": 4, "proofs": {}}', "upgrade pinsync"),
         ('{"format": 1, "records": [\n<<<<<<< ours\n=======\n>>>>>>> theirs\n]}', "conflict"),
     ],
 )

@@ -102,7 +102,7 @@ def test_a_record_of_format_1_goes_by_the_probes_files(own):
     )
     assert today(own, old) == old
     (own.repository / "probe.py").write_text("# changed")
-    assert today(own, old)[1:] == ({}, {"own/gemm", "own/norm"})
+    assert today(own, old)[1:3] == ({}, {"own/gemm", "own/norm"})
 
 
 def test_a_shard_replaces_the_stale_record_that_it_is_merged_into(own):

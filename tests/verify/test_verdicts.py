@@ -36,7 +36,7 @@ def test_the_range_policy_proves_both_ends(stack):
     ranges = "nvidia-cutlass-dsl>=4.6.2\nquack-kernels>=0.6.4\napache-tvm-ffi>=0.1.11\n"
     (stack.repository / "requirements.txt").write_text(ranges)
     assert stack.run("verify", *stack.sources, "--target", "100").code == 0
-    ends = [(str(c.core), c.versions["apache-tvm-ffi"]) for c, _, _ in stack.records()]
+    ends = [(str(c.core), c.versions["apache-tvm-ffi"]) for c, *_ in stack.records()]
     assert ends == [("4.6.2 + 0.6.4", "0.1.11"), ("4.8.0 + 0.6.5", "0.1.12")]
 
 

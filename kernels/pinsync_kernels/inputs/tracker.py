@@ -1,117 +1,184 @@
-"""Notes the files of the repository that this process imports or reads, as it opens them."""
+"""The notes themselves: "KIND:SUBJECT" -> what was seen, with paths from the project's root."""
 
+import functools
 import hashlib
 import inspect
 import json
 import os
 import re
 import sys
-import zlib
-from collections.abc import Iterable
-from importlib.machinery import SourceFileLoader
+import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from types import CodeType
+from typing import Any, ParamSpec
+
+from pinsync_kernels.inputs.functions import FunctionWatch, last_line
+
+_P = ParamSpec("_P")
 
 # The digest of a file that was looked for, and is not there.
 ABSENT = "absent"
-# pytest opens these in its search for settings. They hold the pins too, which are no input.
-_SHARED_WITH_PINS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _MADE_BY_TOOLS = re.compile(
-    r"/(\.git|\.hypothesis|__pycache__|(site|dist)-packages|[^/]*\.egg-info)/"
+    r"/(\.git|\.hypothesis|\.venv|__pycache__|(site|dist)-packages|[^/]*\.(egg|dist)-info)/"
 )
+_busy = threading.local()
+
+
+def unobserved(note: Callable[_P, None]) -> Callable[_P, None]:
+    """Taking a note reads files too, and those reads are not the case's."""
+
+    @functools.wraps(note)
+    def note_once(*args: _P.args, **kwargs: _P.kwargs) -> None:
+        if getattr(_busy, "is_set", False):
+            return
+        _busy.is_set = True
+        try:
+            note(*args, **kwargs)
+        finally:
+            _busy.is_set = False
+
+    return note_once
 
 
 class Inputs:
-    """The repository's files that a case depends on."""
+    """What this process has taken from the checkout."""
 
     def __init__(self) -> None:
-        # Path from the repository's top -> digest.
-        self.digests: dict[str, str] = {}
+        self.notes: dict[str, str] = {}
+        # By audit event, what is called with its arguments.
+        self.listeners: dict[str, Callable[..., None]] = {}
+        # Modules that read a function's source as it is defined, and call `note_function` later.
+        self.deferring_readers: set[str] = set()
+        self.functions = FunctionWatch()
+        # What the case has written, even if it reads that again.
+        self.outputs: set[str] = set()
+        self._root = ""
         self._prefix = ""
         self._foreign: tuple[str, ...] = ()
-        self._seen: set[str] = set()
+        self._names: dict[str, str | None] = {}
         self._journal: int | None = None
 
-    def watch(self, root: Path, foreign: Iterable[str]) -> None:
-        """`foreign` are folders that may lie in the repository without being part of it."""
-        self._prefix = f"{root}/"
+    def start(self, root: Path, foreign: Iterable[str]) -> None:
+        tops = (folder for folder in (root, *root.parents) if (folder / ".git").exists())
+        self._root, self._prefix = str(root), f"{next(tops, root)}/"
         folders = (Path(folder).resolve() for folder in foreign)
         self._foreign = tuple(f"{folder}/" for folder in folders if not root.is_relative_to(folder))
-        sys.addaudithook(self._hear)
-        self._date_bytecode_by_content()
+        self.functions.start()
+
+    def listen(self) -> None:
+        listener_of = self.listeners.get
+
+        # The DSL causes millions of events, so the usual way through this is one look-up.
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if listener := listener_of(event):
+                listener(*arguments)
+
+        sys.addaudithook(hear)
 
     def write_to(self, journal: int) -> None:
-        """From now on each file is written down at once, so that a crash loses none."""
+        """From now on each note is written down at once, so that a crash loses none."""
         self._journal = journal
-        self._write(self.digests)
+        self._write(self.notes)
 
-    def note(self, file: str | Path) -> None:
-        path = os.path.abspath(file)  # noqa: PTH100
-        if self._prefix and path not in self._seen:
-            self._seen.add(path)
-            # Through a link, the repository can be reached by another name.
-            known_as = path if self.owns(path) else os.path.realpath(path)
-            if self.owns(known_as) and not Path(known_as).is_dir():
-                self._seen.add(known_as)
-                entry = {known_as.removeprefix(self._prefix): _digest(Path(known_as))}
-                self.digests |= entry
-                self._write(entry)
+    @property
+    def is_in_case(self) -> bool:
+        return self._journal is not None
 
-    def note_function(self, function: Any) -> None:
-        """Says that a compiler has read this function's source."""
-        if code := getattr(inspect.unwrap(function), "__code__", None):
-            self.note(code.co_filename)
+    def finish(self) -> None:
+        """Adds the functions that ran. Without this, all the imported code counts."""
+        for code in self.functions.ran():
+            self.note_lines(code.co_filename, code.co_firstlineno, last_line(code))
+        if self.functions.works:
+            self.add("finished", "")
 
     def owns(self, path: str) -> bool:
+        """Whether an absolute path is part of the checkout."""
+        path += "/"
         if not (self._prefix and path.startswith(self._prefix)) or path.startswith(self._foreign):
             return False
         return not _MADE_BY_TOOLS.search(path, len(self._prefix) - 1)
 
-    def _write(self, digests: dict[str, str]) -> None:
+    def name_of(self, file: str | os.PathLike[str]) -> str | None:
+        """The path from the root, if the checkout owns it. This follows links to the checkout."""
+        path = os.path.abspath(file)  # noqa: PTH100
+        if path not in self._names:
+            # Following links looks at files, which would be asked about here again.
+            self._names[path] = None
+            is_plain = self.owns(path) or self._is_installed(path) or not self._prefix
+            known_as = path if is_plain else os.path.realpath(path)
+            if self.owns(known_as):
+                self._names[path] = os.path.relpath(known_as, self._root)
+        return self._names[path]
+
+    def _is_installed(self, path: str) -> bool:
+        return path.startswith(self._foreign) or "/site-packages/" in path
+
+    def path_of(self, name: str) -> Path:
+        return Path(self._root, name)
+
+    def add(self, kind: str, subject: str, seen: str = "") -> None:
+        """The first sight counts."""
+        key = f"{kind}:{subject}"
+        if key not in self.notes:
+            self.notes[key] = seen
+            self._write({key: seen})
+
+    def has(self, kind: str, subject: str) -> bool:
+        return f"{kind}:{subject}" in self.notes
+
+    @unobserved
+    def note(self, file: str | Path) -> None:
+        """Says that every byte of this file counts, or that it is not there."""
+        self.note_content("file", file)
+
+    def note_content(self, kind: str, file: str | Path) -> None:
+        name = self.name_of(file)
+        if not name or name in self.outputs or self.has(kind, name):
+            return
+        if not self.path_of(name).is_dir():
+            self.add(kind, name, _digest(self.path_of(name)))
+
+    @unobserved
+    def note_function(self, function: Any) -> None:
+        """Says that a compiler has read this function's source."""
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        if isinstance(code, CodeType):
+            self.note_lines(code.co_filename, code.co_firstlineno, last_line(code))
+
+    def note_lines(self, file: str, first: int, last: int) -> None:
+        """The functions on these lines count, and not only their signatures."""
+        if name := self.name_of(file):
+            self.note_content("module", file)
+            self.add("lines", f"{name}:{first}-{last}")
+
+    def note_all_code(self, file: str | Path) -> None:
+        if name := self.name_of(file):
+            self.note_content("module", file)
+            self.add("all-code", name)
+
+    def lose_track(self) -> None:
+        """Code runs where it cannot be seen, so all that was imported counts."""
+        self.add("untracked", "")
+
+    def _write(self, notes: dict[str, str]) -> None:
         if self._journal is not None:
-            os.write(self._journal, f"{json.dumps(digests)}\n".encode())
-
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
-            self._opened(os.fsdecode(arguments[0]), arguments[2])
-        elif event == "import" and arguments[1]:
-            self.note(arguments[1])
-        elif event == "ctypes.dlopen" and "/" in str(arguments[0]):
-            self.note(os.fsdecode(arguments[0]))
-
-    def _opened(self, file: str, flags: int) -> None:
-        if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
-            # What the case writes is its output, even if it reads that again.
-            self._seen.add(os.path.abspath(file))  # noqa: PTH100
-        elif not (file.endswith(_SHARED_WITH_PINS) and _is_finding_settings()):
-            self.note(file)
-
-    def _date_bytecode_by_content(self) -> None:
-        """Python would trust bytecode after an edit of the same size in the same second.
-
-        It also makes every import open its source, which is how imports are noted.
-        """
-        by_time = SourceFileLoader.path_stats
-
-        def path_stats(loader: SourceFileLoader, path: str) -> Any:
-            stats = by_time(loader, path)
-            if not self.owns(os.path.abspath(path)):  # noqa: PTH100
-                return stats
-            return {**stats, "mtime": zlib.crc32(Path(path).read_bytes())}
-
-        SourceFileLoader.path_stats = path_stats  # type: ignore[method-assign, assignment]
+            os.write(self._journal, f"{json.dumps(notes)}\n".encode())
 
 
 READ = Inputs()
 
 
 def read_journal(journal: int) -> dict[str, str]:
-    lines = os.pread(journal, os.fstat(journal).st_size, 0).splitlines()
-    return {path: digest for line in lines for path, digest in json.loads(line).items()}
+    notes: dict[str, str] = {}
+    for line in os.pread(journal, os.fstat(journal).st_size, 0).splitlines():
+        for key, seen in json.loads(line).items():
+            notes.setdefault(key, seen)
+    return notes
 
 
 def _digest(file: Path) -> str:
-    """As pinsync.evidence.staleness works it out."""
+    """As pinsync.evidence.checkout works it out."""
     try:
         content = file.read_bytes() if file.is_file() else None
     except OSError:
@@ -119,10 +186,3 @@ def _digest(file: Path) -> str:
     if content is None:
         return ABSENT
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:12]
-
-
-def _is_finding_settings() -> bool:
-    frame: Any = sys._getframe()
-    while frame and frame.f_globals.get("__name__") != "_pytest.config.findpaths":
-        frame = frame.f_back
-    return frame is not None

@@ -14,6 +14,7 @@ from _pytest.config import ConftestImportFailure
 
 from pinsync_kernels.api import Context
 from pinsync_kernels.inputs import READ
+from pinsync_kernels.inputs.pytest_plugin import CollectionNotes
 from pinsync_kernels.probes.comparisons import void_comparisons
 
 OPTIONS = ("-p", "no:cacheprovider", "--capture=no", "--tb=native")
@@ -50,12 +51,13 @@ def run_pytest(selection: Selection, context: Context, plugin: object) -> int:
     with contextlib.ExitStack() as patches:
         patches.enter_context(mock.patch.dict("os.environ", PYTEST_ADDOPTS=""))
         patches.enter_context(_harmless_addopts(selection))
-        patches.enter_context(_tests_from_source(selection.root))
+        patches.enter_context(_tests_from_source())
         if not context.launches:
             patches.enter_context(void_comparisons(selection.root))
             # Fake tensors cause warnings, which a repository may have made into errors.
             options += ["-W", "ignore"]
-        return pytest.main([*options, *selection.arguments], plugins=[plugin, _Conftests()])
+        notes = CollectionNotes(is_listing=isinstance(plugin, Lister))
+        return pytest.main([*options, *selection.arguments], plugins=[plugin, notes])
 
 
 class Lister:
@@ -65,19 +67,12 @@ class Lister:
         self._root = root
         # The case's name -> its file, function and sets.
         self.tests: dict[str, tuple[str, str | None, list[str]]] = {}
-        self._files: set[Path] = set()
-
-    def barren_files(self) -> list[str]:
-        """Those that were collected, and have no selected test yet."""
-        return sorted(set(map(str, self._files)) - {file for file, _, _ in self.tests.values()})
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        if isinstance(collector, pytest.File):
-            self._files.add(collector.path)
         if not report.passed:
             self.tests[self._name(collector)] = (str(collector.path), None, [])
         if isinstance(collector, pytest.Session):
@@ -102,14 +97,6 @@ class Lister:
         path = node.path.relative_to(self._root).as_posix() if inside else node.path.name
         _, colons, rest = node.nodeid.partition("::")
         return f"{path}{colons}{rest.partition('[')[0]}"
-
-
-class _Conftests:
-    def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        """A conftest.py that appears later changes the tests below it."""
-        if isinstance(collector, pytest.File):
-            for folder in collector.path.parents:
-                READ.note(folder / "conftest.py")
 
 
 def skip_reason(report: pytest.CollectReport | pytest.TestReport) -> str:
@@ -140,12 +127,12 @@ def _harmless_addopts(selection: Selection) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _tests_from_source(root: Path) -> Iterator[None]:
+def _tests_from_source() -> Iterator[None]:
     """pytest's bytecode would hide that a file was read, and how its assertions were rewritten."""
     read = rewrite._read_pyc
 
     def read_unless_own(source: Path, *arguments: Any) -> object:
-        return None if source.is_relative_to(root) else read(source, *arguments)
+        return None if READ.owns(str(source)) else read(source, *arguments)
 
     with mock.patch.object(rewrite, "_read_pyc", read_unless_own):
         yield

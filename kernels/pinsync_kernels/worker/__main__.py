@@ -26,7 +26,7 @@ from typing import Any
 from pinsync_kernels.api import Case, Context, Probe
 from pinsync_kernels.harness.blame import PACKAGES, Inconclusive, outcome_of
 from pinsync_kernels.harness.messages import describe
-from pinsync_kernels.inputs import READ
+from pinsync_kernels.inputs import READ, watch
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.targets import TARGETS
 from pinsync_kernels.worker import layers, processes
@@ -50,7 +50,8 @@ class Worker:
             probes = self._start()
         except BaseException as error:
             traceback.print_exception(error)
-            self._send(event="stopped", outcome=dataclasses.asdict(outcome_of(error, "import")))
+            outcome = dataclasses.replace(outcome_of(error, "import"), inputs=READ.notes)
+            self._send(event="stopped", outcome=dataclasses.asdict(outcome))
             return
         cases = {f"{p.name}/{case.name}": (p, case) for p in probes for case in p.cases}
         # A family that the target cannot have is no gap.
@@ -74,6 +75,9 @@ class Worker:
         job = self._job
         PACKAGES.update(m.partition(".")[0] for case in job["imports"].values() for m in case)
         layers.arrange(job["project_paths"], job["environment"], job["base_paths"])
+        if spec := job["project_probe"]:
+            # Before any library is imported, since the repository may hold one of them.
+            watch(Path(spec["root"]).resolve(), [job["cache"], sysconfig.get_path("stdlib")])
         gc.disable()
         try:
             importlib.import_module("torch")
@@ -94,7 +98,6 @@ class Worker:
             from pinsync_kernels.worker.suites import project_probe
 
             job = self._job
-            READ.watch(Path(spec["root"]).resolve(), [job["cache"], sysconfig.get_path("stdlib")])
             self._dependencies = Dependencies(job["dependencies"])
             isolate = partial(supervise, limit=job["timeout"], channel=self._channel, rounds=2)
             return [project_probe(spec, job, isolate)]

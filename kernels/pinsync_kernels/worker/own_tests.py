@@ -28,8 +28,6 @@ def load(name: str, selection: Selection, context: Context, isolate: Isolate) ->
     if not listed.get("tests"):
         # This case meets the same trouble, and is judged by it.
         return Probe(name, [case_for("tests", selection, Test(), context)], inputs=outcome.inputs)
-    for file in listed["barren"]:
-        READ.note(file)
     cases = [
         case_for(case, selection, Test(file, function, frozenset(sets)), context)
         for case, (file, function, sets) in listed["tests"].items()
@@ -37,8 +35,18 @@ def load(name: str, selection: Selection, context: Context, isolate: Isolate) ->
     if context.launches:
         # An import could start CUDA, which does not survive a fork.
         return Probe(name, cases, inputs=outcome.inputs)
+    _note_searches_for(listed["modules"], outcome.inputs)
     surroundings = partial(seeming_gpu, context.target)
     return Probe(name, cases, listed["modules"], surroundings, outcome.inputs)
+
+
+def _note_searches_for(modules: list[str], listing_notes: dict[str, str]) -> None:
+    """A case finds these imported already, so it does not look for them among the tests."""
+    preloaded = set(modules)
+    for key, seen in listing_notes.items():
+        kind, _, path = key.partition(":")
+        if kind == "import" and not seen and path.rpartition("/")[2] in preloaded:
+            READ.add(kind, path)
 
 
 def case_for(name: str, selection: Selection, test: Test, context: Context) -> Case:
@@ -58,7 +66,7 @@ def _list(selection: Selection, context: Context, answer: Path) -> Outcome:
     with contextlib.nullcontext() if context.launches else fake_gpu(context.target):
         code = run_pytest(selection, context, lister)
     modules = [name for name in list(sys.modules) if name not in before and _is_foreign(name)]
-    listed = {"tests": lister.tests, "barren": lister.barren_files(), "modules": modules}
+    listed = {"tests": lister.tests, "modules": modules}
     answer.write_text(json.dumps(listed))
     return Outcome("compiled" if code in (0, 1) else "inconclusive")
 

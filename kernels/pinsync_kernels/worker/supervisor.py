@@ -62,7 +62,9 @@ def supervise(
 
         def noting_inputs() -> Outcome:
             READ.write_to(journal.fileno())
-            return work()
+            outcome = work()
+            READ.finish()
+            return outcome
 
         outcome = _supervise(noting_inputs, scratch, limit, channel, rounds)
         return dataclasses.replace(outcome, inputs=read_journal(journal.fileno()))

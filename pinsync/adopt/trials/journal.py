@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pinsync.adopt.trials.model import Attempt, file_of
-from pinsync.evidence.format import case_fields, load_case
+from pinsync.evidence.case_json import case_fields, load_case
 from pinsync.evidence.staleness import changed
 from pinsync.system.files import write_atomically
 
