@@ -1,10 +1,10 @@
 """Rebuild constraints/names/ from the releases that the index has.
 
-    python scripts/rebuild_names.py [--only tables|members] [--fresh]
+    python scripts/rebuild_names.py [--only tables|members|cutlass|quack|triton] [--fresh]
 
-The tables come from importing each release of the DSL and of QuACK, in an environment of its own.
-What an import found is kept in pinsync's cache, so a new release costs only its own. The members'
-files come from reading their wheels.
+The tables come from importing each release of the DSL, QuACK and Triton, in an environment of its
+own, which is then deleted. What an import found is kept in pinsync's cache, so a new release costs
+only its own. The members' files come from reading their wheels.
 """
 
 import argparse
@@ -44,6 +44,7 @@ NAMES = Path(__file__).resolve().parents[1] / "constraints" / "names"
 OLDEST = {
     DSL: "4.4.0.dev0",
     QUACK: "0.3",
+    "triton": "3.4",
     FA4: "4.0.0b1",
     "flashinfer-python": "0.6.4",
     "nvidia-cudnn-frontend": "1.18",
@@ -88,14 +89,18 @@ class Rebuild:
         kept = self._cache / "names" / "censuses" / f"{release.name}-{release.version}-{cuda}.json"
         if self._fresh or not kept.exists():
             print(f"Importing {release.name} {release.version} ({cuda})", flush=True)
-            environment = self._environment(self._requirements(release, cuda))
             kernels = snapshot_probes(self._cache).folder
-            found = census(root, environment, self._base, kernels, self._cache)
+            # One release of Triton unpacks to a gigabyte.
+            with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
+                environment = self._environment(self._requirements(release, cuda), Path(scratch))
+                found = census(root, environment, self._base, kernels, self._cache)
             write_atomically(kept, json.dumps(found).encode())
         return json.loads(kept.read_bytes())
 
     def _requirements(self, release: Release, cuda: str) -> list[str]:
         """QuACK gets the oldest DSL that it admits, which is the one that it was written for."""
+        if release.name not in (DSL, QUACK):
+            return [f"{release.name}=={release.version}"]
         dsl = DSL if cuda == "cu12" else f"{DSL}[{cuda}]"
         if release.name == DSL:
             return [f"{dsl}=={release.version}", TVM_FFI]
@@ -104,12 +109,14 @@ class Rebuild:
         oldest = next(v for v in versions if all(v in limit for limit in limits))
         return [f"{dsl}=={oldest}", f"{QUACK}=={release.version}", "triton", TVM_FFI]
 
-    def _environment(self, requirements: Sequence[str]) -> Path:
+    def _environment(self, requirements: Sequence[str], folder: Path) -> Path:
         needs = parse_needs(requirements, "", self._base.platform)
-        problem = Problem(needs, skipped=frozenset(provided_by(self._base)))
+        problem = Problem(
+            needs, skipped=frozenset(provided_by(self._base)) - {n.name for n in needs}
+        )
         wheels = solve(problem, self._resolver.catalog).wheels
         files = wheel_files(wheels, self._resolver.download(wheels))
-        return ensure_environment(files, self._base.executable, self._cache)
+        return ensure_environment(files, self._base.executable, folder)
 
     def _uses(self, release: Release, modules: Sequence[str], tables: NameTables) -> set[MemberUse]:
         print(f"Reading {release.name} {release.version}", flush=True)
@@ -142,7 +149,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("--only", choices=("tables", "members"), help="leave the other out")
+    parser.add_argument(
+        "--only", choices=("tables", "members", *PACKAGE_OF), help="leave the rest out"
+    )
     parser.add_argument("--fresh", action="store_true", help="import every release again")
     parser.add_argument("--output", type=Path, default=NAMES, help="default: constraints/names/")
     options.add_sources(parser)
@@ -167,10 +176,11 @@ def _rebuild(arguments: argparse.Namespace) -> None:
     sources = options.source_options(arguments)
     with open_resolver(sources, project, base.platform, provided_by(base)) as resolver:
         rebuild = Rebuild(resolver, base, arguments)
-        for root in PACKAGE_OF if arguments.only != "members" else ():
-            rebuild.table(root)
-        for member in Knowledge().members.values() if arguments.only != "tables" else ():
-            if member.name in OLDEST and member.name != DSL:
+        for root in PACKAGE_OF:
+            if arguments.only in (None, "tables", root):
+                rebuild.table(root)
+        for member in Knowledge().members.values() if arguments.only in (None, "members") else ():
+            if member.name in OLDEST and member.name not in (DSL, "triton"):
                 rebuild.member(member.name, member.modules)
 
 

@@ -90,9 +90,8 @@ class Traces:
 
     def _advice(self, missing: MissingName) -> Iterator[str]:
         versions = self._report.stack.packages
-        releases = {root: self._tables.release(root, versions) for root in PACKAGE_OF}
-        own, stack = releases[_root(missing)], filter(None, releases.values())
-        if own and (other := replacement(missing.name, own, stack)):
+        releases = self._tables.releases_of(versions)
+        if other := replacement(missing.name, releases):
             yield f"this stack has `{other}`"
 
     def _spans(self, missing: MissingName, having: list[str]) -> str:

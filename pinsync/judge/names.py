@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pinsync.knowledge.names import PACKAGE_OF, Fault, Release
+from pinsync.knowledge.names import PACKAGE_OF, PAIR_ROOTS, Fault, Release
 from pinsync.knowledge.names_members import member_faults
 from pinsync.model.findings import Location
-from pinsync.repository.code.model import Use
+from pinsync.repository.code.model import Condition, Use
 from pinsync.repository.code.scan import Code
+
+if TYPE_CHECKING:
+    from pinsync.repository.code.shims import Shim
 
 
 class MissingName(NamedTuple):
@@ -32,7 +35,7 @@ class MissingName(NamedTuple):
 
     @property
     def package(self) -> str:
-        """The DSL or QuACK."""
+        """The DSL, QuACK or Triton."""
         return PACKAGE_OF[self.name.partition(".")[0]]
 
     @property
@@ -96,9 +99,38 @@ def missing_names(packages: Mapping[str, str], code: Code) -> list[MissingName]:
         for member in packages
         for fault, path, at_import in member_faults(member, packages, code.tables)
     ]
-    added = code.added({*doubtful, *((each.name, "") for each in members)})
-    own = _in_repository(code, releases, doubtful)
-    return [each for each in (*own, *_each_once(members)) if each.name not in added]
+    shimmed = _Shimmed(code, releases, {*doubtful, *((each.name, "") for each in members)})
+    own = _in_repository(code, releases, doubtful, shimmed)
+    return own + [each for each in _each_once(members) if not shimmed.for_member(each)]
+
+
+class _Shimmed:
+    """Tells the uses for which the repository has added the missing name in time."""
+
+    def __init__(
+        self, code: Code, releases: Mapping[str, Release], spellings: Collection[tuple[str, str]]
+    ) -> None:
+        self._code = code
+        self._releases = releases
+        self._files = code.added(spellings)
+        self._shim = cache(self._make_shim)
+
+    def _make_shim(self, name: str) -> "Shim":
+        from pinsync.repository.code.shims import Shim
+
+        def may_hold(conditions: Sequence[Condition]) -> bool:
+            return False not in _outcomes(conditions, self._releases)
+
+        return Shim(self._code.shims, name, may_hold)
+
+    def for_use(self, name: str, path: str, use: Use) -> bool:
+        return name in self._files and self._shim(name).has_run(path, use.function, use.line)
+
+    def for_member(self, missing: MissingName) -> bool:
+        files, module = self._files.get(missing.name), str(missing.member_file).partition("/")[0]
+        return bool(
+            files and self._shim(missing.name).serves_a_member(files, module, missing.at_import)
+        )
 
 
 def unjudged(packages: Mapping[str, str], code: Code) -> list[str]:
@@ -116,9 +148,11 @@ def _roots(code: Code) -> list[str]:
 
 
 def _releases(packages: Mapping[str, str], code: Code) -> dict[str, Release]:
-    """Both as soon as one is used, since a name can move from one to the other."""
-    roots = PACKAGE_OF if code.spellings else ()
-    return {root: found for root in roots if (found := code.tables.release(root, packages))}
+    """Both of the pair as soon as one is used, since a name can move from one to the other."""
+    roots = set(_roots(code))
+    if roots.intersection(PAIR_ROOTS):
+        roots.update(PAIR_ROOTS)
+    return code.tables.releases_of(packages, sorted(roots))
 
 
 def _fault(releases: Mapping[str, Release], name: str, call: str, aliased: int = 0) -> Fault | None:
@@ -127,41 +161,57 @@ def _fault(releases: Mapping[str, Release], name: str, call: str, aliased: int =
 
 
 def _in_repository(
-    code: Code, releases: Mapping[str, Release], doubtful: Collection[tuple[str, str]]
+    code: Code,
+    releases: Mapping[str, Release],
+    doubtful: Collection[tuple[str, str]],
+    shimmed: _Shimmed,
 ) -> list[MissingName]:
     found = []
+    # By missing name, the attributes and the calls that a replacement would have to take.
+    needs: dict[str, set[tuple[str, str]]] = {}
     for path, use in code.uses(doubtful):
+        if (cause := _fault(releases, use.name, use.call)) is None:
+            continue
+        needs.setdefault(cause.name, set()).add((use.name.removeprefix(cause.name), use.call))
         fault = _fault(releases, use.name, use.call, use.aliased)
-        if fault and _is_reached(use, releases):
+        is_reached = fault and all(_outcomes(use.conditions, releases))
+        if fault and is_reached and not shimmed.for_use(fault.name, path, use):
             location = code.locate(path, use.line, use.start, use.end)
-            advice = _replacement(fault, releases)
             call = use.call if fault.objection else ""
-            found.append(
-                MissingName(*fault, use.at_import, location, replacement=advice, call=call)
-            )
-    return sorted(found, key=lambda each: each.location or ())
+            found.append(MissingName(*fault, use.at_import, location, call=call))
+    absent = {each.name for each in found if not each.objection}
+    advice = {name: _replacement(name, releases, needs[name]) for name in absent}
+    advised = (each._replace(replacement=advice.get(each.name)) for each in found)
+    return sorted(advised, key=lambda each: each.location or ())
 
 
-def _is_reached(use: Use, releases: Mapping[str, Release]) -> bool:
-    for names, must_exist in use.conditions:
-        answers = set(_answers(names, releases))
-        exist = False if False in answers else None if None in answers else True
-        if exist is not must_exist:
-            return False
-    return True
+def _outcomes(
+    conditions: Sequence[Condition], releases: Mapping[str, Release]
+) -> Iterator[bool | None]:
+    """Whether each holds; None where the tables cannot tell."""
+    for names, must_exist in conditions:
+        answers = {_answer(name, releases) for name in names}
+        if False in answers:
+            yield not must_exist
+        else:
+            yield None if None in answers else must_exist
 
 
-def _answers(names: Collection[str], releases: Mapping[str, Release]) -> Iterator[bool | None]:
-    for name in names:
-        release = releases.get(name.partition(".")[0])
-        yield release and release.has(name)
+def _answer(name: str, releases: Mapping[str, Release]) -> bool | None:
+    from pinsync.repository.code.versions import answer, is_question, root_of
+
+    release = releases.get(root_of(name))
+    if release is None:
+        return None
+    return answer(name, release.version) if is_question(name) else release.has(name)
 
 
-def _replacement(fault: Fault, releases: Mapping[str, Release]) -> str | None:
+def _replacement(
+    name: str, releases: Mapping[str, Release], uses: Collection[tuple[str, str]]
+) -> str | None:
     from pinsync.knowledge.names_advice import replacement
 
-    own = releases[fault.name.partition(".")[0]]
-    return None if fault.objection else replacement(fault.name, own, releases.values())
+    return replacement(name, releases, uses)
 
 
 def _each_once(members: list[MissingName]) -> list[MissingName]:

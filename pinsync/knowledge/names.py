@@ -1,7 +1,7 @@
-"""Which names each release of the DSL and of QuACK has, and what is wrong with a use of one."""
+"""Which names each release of the DSL, QuACK and Triton has, and what is wrong with a use."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,9 @@ from pinsync.knowledge.names_table import Namespaces, Table, chosen, encode
 from pinsync.model.pair import DSL, QUACK
 from pinsync.model.shipped import SHIPPED
 
-PACKAGE_OF = {"cutlass": DSL, "quack": QUACK}
+PACKAGE_OF = {"cutlass": DSL, "quack": QUACK, "triton": "triton"}
+# Names move between these two, and only theirs are looked up in the members' own code.
+PAIR_ROOTS = ("cutlass", "quack")
 TABLE_SUFFIX = ".names.gz"
 
 
@@ -34,6 +36,10 @@ class Release(NamedTuple):
 
     table: Table
     bit: int
+
+    @property
+    def version(self) -> str:
+        return self.table.releases[self.bit.bit_length() - 1]
 
     def has(self, name: str) -> bool | None:
         """None where the table cannot tell."""
@@ -110,6 +116,12 @@ class NameTables:
         table = self.table(root)
         bit = bit_of(packages[PACKAGE_OF[root]], table.releases)
         return Release(table, bit) if bit else None
+
+    def releases_of(
+        self, packages: Mapping[str, str], roots: Iterable[str] = PACKAGE_OF
+    ) -> dict[str, Release]:
+        """By root, those that have a table."""
+        return {root: found for root in roots if (found := self.release(root, packages))}
 
     def has_changed(self, name: str) -> bool:
         """Whether it is a function whose signature is not the same in every release."""

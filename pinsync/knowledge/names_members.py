@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
-from pinsync.knowledge.names import PACKAGE_OF, Fault, NameTables, Release, bit_of
+from pinsync.knowledge.names import PACKAGE_OF, PAIR_ROOTS, Fault, NameTables, Release, bit_of
 from pinsync.knowledge.names_table import chosen
 
 # A name, an objection, and the releases in which the use fails and works.
@@ -37,7 +37,7 @@ def member_faults(
     own = document and bit_of(packages[member], document["releases"])
     if not own:
         return
-    bits = {root: bit_of(packages.get(p, ""), document[root]) for root, p in PACKAGE_OF.items()}
+    bits = {root: bit_of(packages.get(PACKAGE_OF[root], ""), document[root]) for root in PAIR_ROOTS}
     for name, objection, path, using, fatal, failing, working in document["uses"]:
         if using & own and failing & bits[root := name.partition(".")[0]]:
             fault = Fault(name, objection or None, chosen(document[root], working))
@@ -56,7 +56,7 @@ def encode_member(uses: Mapping[str, Iterable[MemberUse]], tables: NameTables) -
                 masks[key] = using | 1 << at, fatal | use.breaks_import << at
                 if use.breaks_import or not fatal:
                     paths[key] = use.path
-    header = {"releases": list(uses)} | {root: tables.table(root).releases for root in PACKAGE_OF}
+    header = {"releases": list(uses)} | {root: tables.table(root).releases for root in PAIR_ROOTS}
     rows = (json.dumps([*key[:2], paths[key], *masks[key], *key[2:]]) for key in sorted(masks))
     fields = "".join(f'"{key}": {json.dumps(value)},\n' for key, value in header.items())
     return "{\n" + fields + '"uses": [\n' + ",\n".join(rows) + "\n]\n}\n"

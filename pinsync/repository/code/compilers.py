@@ -37,6 +37,17 @@ COMPILERS = {
     )
 }
 
-# Projects pass these on from a module of their own, which has a stand-in for where there is no
-# GPU: `from server.triton_utils import triton`.
-PASSED_ON = {"triton": "triton", "gluon": "triton.experimental.gluon", "tilelang": "tilelang"}
+_PASSED_ON = {"triton": "triton", "gluon": "triton.experimental.gluon", "tilelang": "tilelang"}
+
+
+def passed_on(imported: str) -> str:
+    """What `from server.triton_utils import tl, triton` really gives; else the name as it is.
+
+    Projects have such a module for the sake of a stand-in where there is no GPU.
+    """
+    module, _, word = imported.rpartition(".")
+    if any(module.partition(".")[0] == each.module for each in COMPILERS.values()):
+        return imported
+    if word == "tl" and "triton" in module:
+        return "triton.language"
+    return _PASSED_ON.get(word, imported)

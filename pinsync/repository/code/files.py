@@ -8,6 +8,7 @@ from pinsync.repository.code.model import ROOTS, SCANNED
 from pinsync.repository.manifests.sieve import Question
 
 _BEFORE_ROOT = (b"import", b"from", b",")
+_IMPORTERS = (b"import_module(", b"importorskip(")
 _DSL_SOURCE = "cutlass/base_dsl/dsl.py"
 _IN_CUTLASS = "python/CuTeDSL/"
 
@@ -18,7 +19,8 @@ def may_import(source: bytes) -> bool:
         while (at := stringzilla.find(source, root, at + 1)) >= 0:
             before = source[max(at - 80, 0) : at].rstrip(b" \t\\\r\n")
             after = source[at + len(root) : at + len(root) + 1]
-            if before.endswith(_BEFORE_ROOT) and not (after.isalnum() or after == b"_"):
+            is_imported = before.endswith(_BEFORE_ROOT) or before[:-1].rstrip().endswith(_IMPORTERS)
+            if is_imported and not (after.isalnum() or after == b"_"):
                 return True
     return False
 
@@ -28,7 +30,7 @@ def _may_matter(path: str, source: bytes | None) -> bool:
     return path.endswith(".py") and (source is None or may_import(source))
 
 
-IMPORTS = Question(f"imports one of {SCANNED}", _may_matter)
+IMPORTS = Question(f"may import one of {SCANNED}", _may_matter)
 
 
 def own_files(paths: Iterable[str]) -> list[str]:

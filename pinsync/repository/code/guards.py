@@ -3,45 +3,22 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
-from pinsync.repository.code.model import Condition, is_followed
-from pinsync.repository.code.scopes import Binding, Scope
+from pinsync.repository.code.model import ROOTS, Condition, is_followed
+from pinsync.repository.code.scopes import Attempt, Binding, Scope, Test
+from pinsync.repository.code.versions import meaning_of, questions_in
 
 # No release has this name, so what needs it is never judged.
 UNDECIDED: Condition = (("cutlass.?",), True)
 
-_OURS = "(cutlass|cute|dsl|quack)"
-_RELEASE = r"(version|_ver\b|at_?least|older|newer|_[gl][te]_|(_v?|dsl)(4_?|0_)\d)"
+_OURS = "(cutlass|cute|dsl|quack|triton|gluon)"
+_RELEASE = r"(version|_ver\b|at_?least|older|newer|_[gl][te]_|(_v?|dsl)(4_?|0_)\d|triton\w*3)"
 _VERSION_WORD = re.compile(rf"(?i)(?=.*{_OURS}).*{_RELEASE}")
 _FEATURE_FLAG = re.compile(rf"(?i)_?(has|have)_(?!({_OURS}_?)+$)")
 _COMPATIBILITY_FLAG = re.compile(
     r".*(compat\w*\.[A-Z_\d]+|[._](REQUIRES|NEEDS|SUPPORTS|LEGACY|NVVM|MLIR)(_[A-Z_\d]*)?)"
 )
 _DISTRIBUTION = re.compile(r"nvidia.cutlass.dsl|quack.kernels")
-
-
-class Attempt:
-    """The body of a `try`. As a test, it is true where the body gets through."""
-
-    def __init__(self) -> None:
-        self.spelled: list[tuple[str | ast.AST, Scope]] = []
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        names = (each if isinstance(each, str) else at.resolve(each) for each, at in self.spelled)
-        return tuple(dict.fromkeys(name for name in names if name))
-
-
-class Test(NamedTuple):
-    """A condition that the code has checked, and its answer at one place."""
-
-    question: ast.expr | Attempt
-    scope: Scope
-    # The answer with which the code is reached.
-    answer: bool
-    # False for what follows an early exit, which most runs get past.
-    encloses: bool = True
 
 
 class Guards:
@@ -66,6 +43,11 @@ class Guards:
             return [c for part, said in parts for c in self.conditions(Test(part, scope, said))]
         if name := _looked_up(question, scope):
             return [((name,), answer)]
+        if questions := questions_in(question, scope):
+            return [(questions, answer)]
+        meaning, place = meaning_of(question, scope)
+        if isinstance(question, ast.Call) and meaning is not question:
+            return self.conditions(Test(meaning, place, answer))
         if isinstance(question, ast.Name) and (known := self._flag(question.id, scope, answer)):
             return known
         return [UNDECIDED] if self._asks_for_release(question, scope) else []
@@ -101,11 +83,15 @@ class Guards:
                 return bool(is_version) or self._is_telling(word, scope.module.bindings(f".{word}"))
             case ast.Call(func=ast.Name(id=word) | ast.Attribute(attr=word), args=[first, *_]):
                 inspects = word in ("hasattr", "signature", "getfullargspec", "dir", "vars")
-                return bool(_looked_up(node, scope) or (inspects and scope.resolve(first)))
+                # As in `compare_version("triton", operator.ge, "3.0.0")`.
+                compares = "version" in word.lower() and getattr(first, "value", None) in ROOTS
+                return bool(
+                    _looked_up(node, scope) or compares or (inspects and scope.resolve(first))
+                )
             case ast.Constant(value=str(text)):
                 return text == "__version__" or bool(_DISTRIBUTION.fullmatch(text))
             case ast.Try(body=[ast.ImportFrom(module=str(module)), *_]):
-                return is_followed(module) and module != "cutlass"
+                return is_followed(module) and module not in ("cutlass", "triton")
         return False
 
     def _is_telling(self, word: str, bindings: list[Binding]) -> bool:

@@ -27,9 +27,14 @@ def kernels_among(files: Mapping[str, Marks], paths: Iterable[str]) -> list[Kern
     return kernels
 
 
+def is_aside(path: str) -> bool:
+    """Whether its path makes it a test, an example, a benchmark or the like."""
+    return bool(re.search(rf"(?i)(^|/)({_FOLDER_ASIDE}|{_FILE_ASIDE})", path))
+
+
 def _shipped(files: list[str], paths: Iterable[str]) -> set[str]:
     """Where a package holds kernels, a file outside every package is somebody's script."""
-    kept = [f for f in files if not re.search(rf"(?i)(^|/)({_FOLDER_ASIDE}|{_FILE_ASIDE})", f)]
+    kept = [path for path in files if not is_aside(path)]
     if not kept:
         return set()
     packages = tuple(p.removesuffix("__init__.py") for p in paths if p.endswith("/__init__.py"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pinsync.repository.code.compilers import COMPILERS, Compiler
 from pinsync.repository.code.model import Marked, Marks
-from pinsync.repository.code.outline import Function, functions_of
+from pinsync.repository.code.outline import Function, functions_of, only_names
 
 # Each of these gives the dotted name that may be a mark.
 _DECORATOR = re.compile(r"\n[ \t]*@[ \t]*(?:(?:functools\.)?partial\(\s*)?([\w.]+)")
@@ -16,10 +16,11 @@ _WRAPPING = re.compile(r"[=(][ \t]*([\w.]++)(?:\([^()]*+\))?\(\s*(\w++)\s*[,)]")
 _BLOCK = re.compile(r"with[ \t][\s(]*([\w.]+)[ \t]*\(")
 
 _RETURNS_A_VALUE = re.compile(r"\breturn\b[ \t]*+(?!None\b|[\n;])")
-_WORD = re.compile(r"[^\W\d]\w*")
 # A call, or a function that is handed to one. What `tl.` and the like offer is not the file's.
 _CALLED = re.compile(r"(?<![\w.])(?!(?:tl|gl)\.)(?:\w+\.)*+(\w++)(?=[ \t]*\()")
-_LAUNCHED = re.compile(r"\b(\w++)\)?(?:\[[^\n]*?\]\(|\[\(?\n|\.(?:run|warmup)\()")
+_LAUNCH = re.compile(r"\]\(|\[\(?\n|\.(?:run|warmup)\(")
+_BEFORE_LAUNCH = re.compile(r"\b(\w++)\)?(?:\[|\.(?:run|warmup)\()")
+_LONGEST_GRID = 300
 _IMPORT = re.compile(r"import\b[ \t]*(?:\([^)]*|[^\n;]*)")
 _RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
 
@@ -39,27 +40,35 @@ def read_marks(code: str, spellings: Callable[[str], Sequence[str]]) -> Marks:
     device_code = [mark.function for mark in in_order if mark.compiler.marks_helpers]
     device, host = file.split(device_code)
     own_names = {function.short_name for function in device_code}
-    on_device = own_names.intersection(_WORD.findall(device))
+    # Host code has no use for a function that returns nothing, other than to launch it.
+    on_device, on_host = (_words(device), _words(host)) if own_names else (set(), set())
 
     marked = []
+    line, counted_to = 0, 0
     for function, compiler, offset in in_order:
+        line += file.code.count("\n", counted_to, offset)
+        counted_to = offset
         if compiler.marks_helpers and file.returns_a_value(function):
             continue
-        name = function.short_name
-        is_called = compiler.marks_helpers and name in on_device
-        is_launched = not compiler.marks_helpers or _names(host, name)
-        line = file.code.count("\n", 0, offset)
+        is_called = compiler.marks_helpers and function.short_name in on_device
+        is_launched = not compiler.marks_helpers or function.short_name in on_host
         marked.append(
             Marked(line, function.name, compiler.name, function.ordinal, is_called, is_launched)
         )
     called = file.imported(set(_CALLED.findall(device)) - own_names)
-    launched = file.imported(set(_LAUNCHED.findall(host)) - own_names)
+    launched = file.imported(set(_launched(host)) - own_names)
     return Marks(marked, called, launched)
 
 
-def _names(host: str, name: str) -> bool:
-    """Host code has no use for a function that returns nothing, other than to launch it."""
-    return name in host and bool(re.search(rf"{name}\b(?<!\w{name})", host))
+def _words(code: str) -> set[str]:
+    return set(only_names(code).replace(".", " ").split())
+
+
+def _launched(host: str) -> Iterator[str]:
+    """Each name that is subscripted on the way to a call, and each whose `run` is called."""
+    for launch in _LAUNCH.finditer(host):
+        start = max(host.rfind("\n", 0, launch.start()), launch.start() - _LONGEST_GRID)
+        yield from _BEFORE_LAUNCH.findall(host, start + 1, launch.end())
 
 
 class _File:

@@ -1,25 +1,28 @@
 """What a scan finds in a Python file."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
+from pinsync.knowledge.names import PACKAGE_OF
 from pinsync.model.pair import DSL
 from pinsync.repository.code.compilers import COMPILERS
 
 # The packages whose names are judged, and all those for whose sake a file is scanned.
-ROOTS = ("cutlass", "quack")
+ROOTS = tuple(PACKAGE_OF)
 SCANNED = tuple(dict.fromkeys((*ROOTS, *(each.module for each in COMPILERS.values()))))
 
-# Some names, and whether all of them must exist or at least one must not.
+# Some names, and whether all of them must exist or at least one must not. A question about a
+# version, as `versions.py` spells it, stands for a name that exists where the answer is yes.
 Condition: TypeAlias = tuple[Sequence[str], bool]
 
 
 class Use(NamedTuple):
-    """One place at which the code uses a name of the DSL or QuACK."""
+    """One place at which the code uses a name of the DSL, QuACK or Triton."""
 
     # Spelled out from the package, whatever alias the file has for it.
     name: str
-    # How many of its parts come from an alias, and so are judged where that is bound.
+    # How many of its first parts cannot fail here: they come from an alias and are judged where
+    # that is bound, or they are a module whose absence is handled.
     aliased: int
     # As `pinsync.knowledge.names_calls` writes it; empty where the name is not called.
     call: str
@@ -30,6 +33,20 @@ class Use(NamedTuple):
     at_import: bool
     # The use is reached only where these hold.
     conditions: Sequence[Condition] = ()
+    # The function that it is in; empty outside any.
+    function: str = ""
+    is_import: bool = False
+
+
+class Step(NamedTuple):
+    """Something that code does, which may add a name to a package or lead to code that does."""
+
+    # A `call` is of a function that is imported, and a `local` one of the file's own.
+    kind: Literal["import", "call", "local", "shim"]
+    name: str
+    line: int
+    function: str
+    conditions: Sequence[Condition]
 
 
 class Kernel(NamedTuple):

@@ -5,7 +5,10 @@ from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
+import stringzilla
+
 _DEFINITION = re.compile(r"\n([ \t]*)(?:async[ \t]+)?(def|class)[ \t]+(\w+)")
+_TO_SPACES = re.sub(rb"[^\w.\x80-\xff]", b" ", bytes(range(256)))
 
 
 class Function(NamedTuple):
@@ -23,6 +26,12 @@ class Function(NamedTuple):
     @property
     def short_name(self) -> str:
         return self.name.rpartition(".")[2]
+
+
+def only_names(code: str) -> str:
+    """With a space for each character that is part of no dotted name."""
+    spaced: bytes = stringzilla.translate(code.encode(), _TO_SPACES)
+    return spaced.decode()
 
 
 def functions_of(code: str) -> list[Function]:

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property, partial
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from pinsync.model.text import masked
 from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.code.files import IMPORTS, own_files, own_roots
 from pinsync.repository.code.kernels import kernels_among
-from pinsync.repository.code.model import Kernel, Marks, Use
+from pinsync.repository.code.model import Kernel, Marks, Step, Use
 from pinsync.repository.manifests.comments import DIRECTIVE, read_ignores
 from pinsync.repository.manifests.files import SIZE_LIMIT, Files, TooLargeError
 from pinsync.repository.manifests.globs import Globs
@@ -22,6 +23,7 @@ from pinsync.repository.manifests.sieve import Sieve
 from pinsync.repository.manifests.text import Text
 
 if TYPE_CHECKING:
+    from pinsync.repository.code.shims import Shims
     from pinsync.repository.code.store import Store
 
 # Up to this many bytes, parsing all of it takes a blink, and a cache would save nothing.
@@ -46,6 +48,9 @@ class Code:
         self._sieve = sieve or Sieve(root, tables.cache)
         self._store: Store | None = None
         self._refused: dict[str, str] = {}
+        # Places are asked for in order, and one file or line can have thousands.
+        self._lines = lru_cache(maxsize=1)(self._read_lines)
+        self._line = lru_cache(maxsize=1)(self._read_line)
 
     @property
     def paths(self) -> list[str]:
@@ -78,9 +83,31 @@ class Code:
         for path in self._parsed(spellings):
             yield from ((path, Use(*use)) for use in self._scans[path].get("uses", ()))
 
-    def added(self, spellings: Collection[tuple[str, str]]) -> set[str]:
-        """The names that the same files add to the DSL or QuACK."""
-        return {n for path in self._parsed(spellings) for n in self._scans[path].get("added", ())}
+    def added(self, spellings: Collection[tuple[str, str]]) -> dict[str, list[str]]:
+        """The names that the same files add to a package, each with the files that do."""
+        added: dict[str, list[str]] = {}
+        for path in self._parsed(spellings):
+            for name in self._scans[path].get("added", ()):
+                added.setdefault(name, []).append(path)
+        return added
+
+    @cached_property
+    def shims(self) -> "Shims":
+        from pinsync.repository.code.shims import Shims
+        from pinsync.repository.code.uses import read
+
+        def source(path: str) -> bytes:
+            with suppress(OSError, TooLargeError):
+                return self._files.read(path)
+            return b""
+
+        @cache
+        def steps(path: str) -> list[Step]:
+            with suppress(SyntaxError):
+                return read(source(path)).steps
+            return []
+
+        return Shims(dict.fromkeys(self._listed), source, steps)
 
     def unread(self, *, thorough: bool = False) -> list[tuple[Location, str]]:
         """What could not be read or parsed. A large tree is parsed whole only if `thorough`."""
@@ -101,11 +128,18 @@ class Code:
 
     def locate(self, path: str, line: int, start: int = 0, end: int = 0) -> Location:
         """`start` and `end` count bytes."""
-        lines = self._source(path).removeprefix(b"\xef\xbb\xbf").splitlines()
+        text, excerpt = self._line(path, line)
+        if not text.isascii():
+            start, end = (len(text[:at].decode(errors="replace")) for at in (start, end))
+        return Location(path, line, start + 1, end and end + 1, excerpt)
+
+    def _read_lines(self, path: str) -> list[bytes]:
+        return self._source(path).removeprefix(b"\xef\xbb\xbf").splitlines()
+
+    def _read_line(self, path: str, line: int) -> tuple[bytes, str]:
+        lines = self._lines(path)
         text = lines[line - 1] if 0 < line <= len(lines) else b""
-        before, through = (len(text[:at].decode(errors="replace")) for at in (start, end))
-        excerpt = masked(text.decode(errors="replace"))
-        return Location(path, line, before + 1, end and through + 1, excerpt)
+        return text, masked(text.decode(errors="replace"))
 
     @cached_property
     def _listed(self) -> list[str]:

@@ -2,21 +2,54 @@
 
 import ast
 import builtins
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from pinsync.repository.code.imports import module_imported_by
 from pinsync.repository.code.model import is_followed
 
-if TYPE_CHECKING:
-    from pinsync.repository.code.guards import Test
+
+class Attempt:
+    """The body of a `try`. As a test, it is true where the body gets through."""
+
+    def __init__(self) -> None:
+        self.spelled: list[tuple[str | ast.AST, Scope]] = []
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        names = (each if isinstance(each, str) else at.resolve(each) for each, at in self.spelled)
+        return tuple(dict.fromkeys(name for name in names if name))
+
+
+class Test(NamedTuple):
+    """A condition that the code has checked, and its answer at one place."""
+
+    question: ast.expr | Attempt
+    scope: "Scope"
+    # The answer with which the code is reached.
+    answer: bool
+    # False for what follows an early exit, which most runs get past.
+    encloses: bool = True
+
+
+class Handler(NamedTuple):
+    """An `except`, or a `with` that swallows errors."""
+
+    # None for all of them.
+    errors: ast.expr | None
+    scope: "Scope"
+    # Tells apart two bare handlers in one scope.
+    line: int
 
 
 class Binding(NamedTuple):
     """One value that a name is given, and the tests under which it is."""
 
-    # The dotted name that is imported, the value or the function; None for anything else.
+    # The dotted name that is imported, the value or the function; None for anything else. An
+    # element of something is given as that, starred.
     value: str | ast.AST | None
     scope: "Scope"
-    tests: tuple["Test", ...] = ()
+    tests: tuple[Test, ...] = ()
+    handlers: tuple[Handler, ...] = ()
 
 
 class Scope:
@@ -46,10 +79,10 @@ class Scope:
         return self._parent.bindings(name)
 
     def resolve(self, node: ast.AST) -> str | None:
-        """The name in the DSL or QuACK that an expression spells, if it spells one."""
+        """The name in a judged package that an expression spells, if it spells one."""
         base, attributes = unchain(node)
-        target = self.target(base.id) if isinstance(base, ast.Name) else None
-        return target and ".".join((target, *attributes))
+        target = self.target(base.id) if isinstance(base, ast.Name) else module_imported_by(base)
+        return ".".join((target, *attributes)) if target and is_followed(target) else None
 
     def target(self, name: str) -> str | None:
         """What an alias stands for. One that is bound to different things stands for nothing."""
@@ -57,7 +90,7 @@ class Scope:
             # Ends the circle of `a = a.b`.
             self._targets[name] = None
             bindings = self.bindings(name)
-            targets = {_target_of(each) for each in bindings if not _is_none(each.value)}
+            targets = {_target_of(each) for each in bindings if not is_none(each.value)}
             if not bindings and len(self.module.stars) == 1 and name not in vars(builtins):
                 targets = {f"{self.module.stars[0]}.{name}"}
             self._targets[name] = targets.pop() if len(targets) == 1 else None
@@ -65,12 +98,22 @@ class Scope:
 
 
 def unchain(node: ast.AST) -> tuple[ast.AST, list[str]]:
-    """`a.b.c` as `a` and its attributes."""
+    """`a.b.c` as `a` and its attributes. `getattr(a, "b")` is `a.b`."""
     attributes: list[str] = []
-    while isinstance(node, ast.Attribute):
-        attributes.insert(0, node.attr)
-        node = node.value
-    return node, attributes
+    while True:
+        match node:
+            case ast.Attribute(owner, word) | ast.Call(
+                ast.Name("getattr"), [owner, ast.Constant(str(word))]
+            ):
+                attributes.insert(0, word)
+                node = owner
+            case _:
+                return node, attributes
+
+
+def last_word(node: object) -> str:
+    """Of a dotted name; empty for anything else."""
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
 
 def _target_of(binding: Binding) -> str | None:
@@ -79,5 +122,5 @@ def _target_of(binding: Binding) -> str | None:
     return binding.scope.resolve(binding.value) if binding.value else None
 
 
-def _is_none(value: object) -> bool:
+def is_none(value: object) -> bool:
     return isinstance(value, ast.Constant) and value.value is None

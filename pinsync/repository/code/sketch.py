@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import stringzilla
 
-from pinsync.repository.code.compilers import PASSED_ON
+from pinsync.repository.code.compilers import passed_on
 from pinsync.repository.code.marks import read_marks
 from pinsync.repository.code.model import SCANNED, Marks, is_followed
+from pinsync.repository.code.outline import only_names
 
 _NOT_CODE = re.compile(
     "|".join(
@@ -27,21 +28,31 @@ _NOT_CODE = re.compile(
 _IMPORT = re.compile(r"import\b[ \t]*(\([^)]*|[^\n;]*)")
 _FROM = re.compile(r"\bfrom\s+([\w.]+)\s*\Z")
 _ASSIGNED_NAME = re.compile(r"=[ \t(]*+([\w.]++)[ \t)]*+[\n;]")
-_ADDED = re.compile(r"""setattr\(\s*([\w.]+),\s*["'](\w+)""")
+_PASSED_NAME = re.compile(r"=[ \t]*+([\w.]++)\s*+[,):]")
+_UNPACKING = re.compile(r"\n[ \t(\[]*+(\w++[ \t]*+,[\w \t,()\[\]]*+)=[ \t]*+(\([^)]*+|[^\n]*+)")
+_UNCALLED_NAME = re.compile(r"(?<![\w.])[\w.]++(?!\()")
+# The owner, and the attribute if it is written out.
+_ADDED = re.compile(r"""setattr\(\s*([\w.]+),\s*(?:["'](\w+)["']\s*,)?""")
+_QUOTED_WORD = re.compile(r"""["'](\w+)["']""")
+_IMPORT_CALL = re.compile(
+    r"""[\w.]*(?:import_module|importorskip)\(\s*["'](\w[\w.]*)["'][^()]*\)"""
+)
+_GETATTR = re.compile(r"""getattr\(\s*([\w.]+),\s*["'](\w+)["']\s*\)""")
 _LOOSE_DOT = re.compile(r"\.(?:(?<=\s\.)|(?=\s))")
 _OPENING = re.compile(r"[ \t]*\(")
 _BRACKET = re.compile(r"[][(){}]")
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 _BOUND_NAMES = re.compile(r"\blambda\b[^:]*|\bfor\b.*", re.DOTALL)
 _MARK = re.compile(r"\*\*?|\w+[ \t]*=(?!=)")
+_BRACKETED = re.compile(r"\[.*?\]")
+_LONGEST_TARGET = 200
 _MOST_MEANINGS = 64
-_TO_SPACES = re.sub(rb"[^\w.\x80-\xff]", b" ", bytes(range(256)))
 
 
 class Sketch(NamedTuple):
     """The names, calls and kernels that a file seems to hold."""
 
-    # Dotted names from `cutlass` or `quack` on.
+    # Dotted names from the name of a judged package on.
     names: list[str]
     # Names that are called, each with the shape of a call.
     calls: list[tuple[str, str]]
@@ -56,7 +67,8 @@ def sketch(source: bytes, has_changed: Callable[[str], bool]) -> Sketch | None:
     """None if the file imports no scanned package. Calls count only of what `has_changed`."""
     text = source.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
     code = _NOT_CODE.sub(_blank, text) + "\n"
-    joined = _join_lines(code)
+    plain = _spelled_out(text)
+    joined = _join_lines(code if plain == text else _NOT_CODE.sub(_blank, plain))
     aliases = _aliases(joined)
     if not aliases:
         return None
@@ -66,12 +78,30 @@ def sketch(source: bytes, has_changed: Callable[[str], bool]) -> Sketch | None:
     return Sketch(sorted(names), sorted(calls), marks, sorted(imports), _looks_broken(code))
 
 
+def _spelled_out(text: str) -> str:
+    """With dotted names in place of the calls that look one up by its text."""
+    if "import_module(" in text or "importorskip(" in text:
+        modules = (each for each in _IMPORT_CALL.findall(text) if each.partition(".")[0] in SCANNED)
+        if imports := "".join(f"import {module}\n" for module in modules):
+            text = imports + _IMPORT_CALL.sub(r"\1", text)
+    return _GETATTR.sub(r"\1.\2", text)
+
+
+def _added(text: str, aliases: dict[str, set[str]]) -> Iterator[str]:
+    """Where `setattr` is given a variable, that may hold any word that the file quotes."""
+    for owner, word in set(_ADDED.findall(text)):
+        if _spellings(owner, aliases):
+            yield from (
+                f"{owner}.{each}" for each in ([word] if word else _QUOTED_WORD.findall(text))
+            )
+
+
 def _names_and_calls(
     text: str, code: str, aliases: dict[str, set[str]], has_changed: Callable[[str], bool]
 ) -> tuple[set[str], set[tuple[str, str]]]:
     if not aliases:
         return set(), set()
-    words = {*_only_names(code).split(), *map(".".join, _ADDED.findall(text))}
+    words = {*only_names(code).split(), *_added(text, aliases)}
     if "*" not in aliases:
         heads = tuple(f"{alias}." for alias in aliases)
         words = {word for word in words if word.startswith(heads)} | (words & aliases.keys())
@@ -87,18 +117,6 @@ def _names_and_calls(
 def _followed(aliases: dict[str, set[str]]) -> dict[str, set[str]]:
     kept = {alias: set(filter(is_followed, names)) for alias, names in aliases.items()}
     return {alias: names for alias, names in kept.items() if names}
-
-
-def _scanned_name(imported: str) -> str | None:
-    if imported.partition(".")[0] in SCANNED:
-        return imported
-    return PASSED_ON.get(imported.rpartition(".")[2])
-
-
-def _only_names(code: str) -> str:
-    """With a space for each character that is part of no dotted name."""
-    spaced: bytes = stringzilla.translate(code.encode(), _TO_SPACES)
-    return spaced.decode()
 
 
 def _looks_broken(code: str) -> bool:
@@ -137,7 +155,7 @@ def _blank(match: re.Match[str]) -> str:
     if text[0] == "#":
         return ""
     if "{" in text and "f" in match.string[match.start() - 2 : match.start()].lower():
-        return "[" + _only_names(text) + "\n" * text.count("\n") + "]"
+        return "[" + only_names(text) + "\n" * text.count("\n") + "]"
     return "[" + "\n" * text.count("\n") + "]"
 
 
@@ -150,17 +168,34 @@ def _join_lines(code: str) -> str:
 def _aliases(code: str) -> dict[str, set[str]]:
     aliases: dict[str, set[str]] = {}
     for alias, imported in _imports(code):
-        if name := _scanned_name(imported):
+        if (name := passed_on(imported)).partition(".")[0] in SCANNED:
             aliases.setdefault(alias, set()).add(name)
-    matches = _ASSIGNED_NAME.finditer(code) if aliases else ()
-    assigned = [(match[1].partition(".")[0], match) for match in matches]
+    if not aliases:
+        return aliases
+    assigned = [(match[1], match) for match in _ASSIGNED_NAME.finditer(code)]
+    assigned += [(match[1], match) for match in _PASSED_NAME.finditer(code)]
+    for match in _UNPACKING.finditer(code):
+        assigned += [(value, match) for value in _UNCALLED_NAME.findall(match[2])]
     # Twice, as a function may use an alias that is assigned further down.
-    for head, match in assigned * 2:
-        if (head in aliases or "*" in aliases) and (names := _spellings(match[1], aliases)):
-            for alias in _only_names(_line_before(code, match.start())).split():
+    for value, match in assigned * 2:
+        is_known = value.partition(".")[0] in aliases or "*" in aliases
+        if is_known and (names := _spellings(value, aliases)):
+            for alias in only_names(_targets(code, match)).split():
                 if len(known := aliases.setdefault(alias, set())) < _MOST_MEANINGS:
                     known.update(names)
     return aliases
+
+
+def _targets(code: str, assignment: re.Match[str]) -> str:
+    """The text that holds the names which are assigned to."""
+    if assignment.re is _UNPACKING:
+        return assignment[1]
+    before = code[max(assignment.start() - _LONGEST_TARGET, 0) : assignment.start()]
+    before = before.rpartition("\n")[2]
+    if assignment.re is _PASSED_NAME:
+        # A default or a walrus: the last name, with its annotation.
+        return _BRACKETED.sub("", before).rpartition("(")[2].rpartition(",")[2]
+    return before
 
 
 def _imports(code: str) -> Iterator[tuple[str, str]]:

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-from pinsync.knowledge.names import NameTables
+from pinsync.knowledge.names import PAIR_ROOTS, NameTables
 from pinsync.knowledge.names_members import MemberUse, failures
 from pinsync.repository.code.files import may_import, own_files, own_roots
+from pinsync.repository.code.imports import Import, Modules
 from pinsync.repository.code.kernels import kernels_among
 from pinsync.repository.code.model import Kernel, Use
 from pinsync.repository.code.sketch import sketch
 from pinsync.repository.code.uses import Reading, read
+from pinsync.repository.code.versions import is_question, root_of
 
 # Most files are the same from one release to the next.
 _REMEMBERED = 8192
@@ -45,10 +47,10 @@ def wheel_uses(
     added: set[str] = set()
     # Some wheels hold tens of megabytes of kernels, and the smallest file with a use proves it.
     for path, source in sorted(files.items(), key=lambda file: (len(file[1]), file[0])):
-        doubtful = {each for each in _doubtful(source, tables) if _root(each[0]) not in own}
+        doubtful = {each for each in _doubtful(source, tables) if root_of(each[0]) not in own}
         if doubtful - settled or (doubtful and (path in imported or _may_add(source, doubtful))):
             reading = _read(source)
-            added.update(reading.added)
+            added.update(_supplied(reading))
             for use in reading.uses:
                 spellings = doubtful & {(use.name, ""), (use.name, use.call)}
                 if spellings and _is_unconditional(use, tables):
@@ -62,12 +64,22 @@ def wheel_uses(
 def _doubtful(source: bytes, tables: NameTables) -> list[tuple[str, str]]:
     found = sketch(source, tables.has_changed) if may_import(source) else None
     spellings = [*((name, "") for name in found.names), *found.calls] if found else []
-    return [each for each in spellings if _can_fail(tables, *each)]
+    return [
+        each for each in spellings if root_of(each[0]) in PAIR_ROOTS and _can_fail(tables, *each)
+    ]
 
 
 @cache
 def _can_fail(tables: NameTables, name: str, call: str) -> bool:
     return bool(failures(tables, name, call, 0))
+
+
+def _supplied(reading: Reading) -> Iterator[str]:
+    """A patch that first reads the name wraps it, and so needs it."""
+    for step in (step for step in reading.steps if step.kind == "shim"):
+        earlier = (use for use in reading.uses if use.name == step.name and use.line <= step.line)
+        if all(use.conditions for use in earlier):
+            yield step.name
 
 
 def _may_add(source: bytes, spellings: Iterable[tuple[str, str]]) -> bool:
@@ -76,19 +88,16 @@ def _may_add(source: bytes, spellings: Iterable[tuple[str, str]]) -> bool:
 
 
 def _error(use: Use) -> str:
-    return "AttributeError" if use.aliased else "ImportError"
+    return "ImportError" if use.is_import else "AttributeError"
 
 
 def _is_unconditional(use: Use, tables: NameTables) -> bool:
     """True also behind a test that every release passes, such as `import cutlass` in a `try`."""
-    return all(
-        must_exist and not any(any(tables.table(_root(n)).trace(n).lacking) for n in names)
-        for names, must_exist in use.conditions
-    )
 
+    def is_in_every_release(name: str) -> bool:
+        return not is_question(name) and not any(tables.table(root_of(name)).trace(name).lacking)
 
-def _root(name: str) -> str:
-    return name.partition(".")[0]
+    return all(exist and all(map(is_in_every_release, names)) for names, exist in use.conditions)
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -102,22 +111,12 @@ def _read(source: bytes) -> Reading:
 def _imported(files: Mapping[str, bytes], modules: Iterable[str], error: str) -> set[str]:
     """The files from which `error` would reach whoever imports the modules."""
     reached: set[str] = set()
-    waiting = [path for module in modules for path in _files_of(module, files)]
+    tree = Modules(files.__contains__)
+    waiting = [path for module in modules for path in tree.files("", Import.parse(module))]
     while waiting:
         if (path := waiting.pop()) not in reached:
             reached.add(path)
-            names = (name for name, caught in _read(files[path]).imports if error not in caught)
-            waiting += [each for name in names for each in _files_of(_absolute(name, path), files)]
+            for name, caught in _read(files[path]).imports:
+                if error not in caught:
+                    waiting += tree.files(path, Import.parse(name))
     return reached
-
-
-def _absolute(name: str, importer: str) -> str:
-    level = len(name) - len(name.lstrip("."))
-    return ".".join([*importer.split("/")[:-level], name[level:]]) if level else name
-
-
-def _files_of(name: str, files: Mapping[str, bytes]) -> Iterator[str]:
-    """Importing a module imports the packages above it."""
-    parts = name.split(".")
-    for stem in ("/".join(parts[: depth + 1]) for depth in range(len(parts))):
-        yield from (path for path in (f"{stem}/__init__.py", f"{stem}.py") if path in files)
