@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pinsync.cli import options
-from pinsync.evidence.format import load
+from pinsync.evidence.lookup import read_records
 from pinsync.evidence.merge import Disagreement, disagreements, merge
 from pinsync.evidence.model import Record
 from pinsync.evidence.staleness import without_outdated
 from pinsync.evidence.store import rewrite
+from pinsync.model.errors import InputError
 from pinsync.model.settings import Settings
 from pinsync.model.text import counted, one_line
 from pinsync.repository.settings.load import load_settings
@@ -28,7 +29,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    records = [record for file in arguments.files for record in load(file.read_bytes(), str(file))]
+    records: list[Record] = []
+    for file in arguments.files:
+        if not file.exists():
+            raise InputError("there is no such evidence file", str(file))
+        records += read_records(file)
     probes = load_settings(Path.cwd()).probes
 
     def join(existing: list[Record]) -> list[Record]:

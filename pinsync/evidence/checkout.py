@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from pinsync.evidence.outline import Outline
 
 _PARTS_OF_FILES = ("module", "test-module", "function", "pytest-settings")
+# evidence.dependencies judges these.
+_OF_MANIFESTS = ("despite", "undeclared")
 # These differ between checkouts of one commit.
 _MADE_BY_TOOLS = re.compile(r"\..*|__pycache__|.*\.(egg-info|pyc)")
 # As pytest's default `norecursedirs`.
@@ -53,7 +55,7 @@ class Checkout:
         kind, subject = split(name)
         if then == UNKNOWN:
             return False
-        if kind == "despite" or (kind == "selection" and self._probe is None):
+        if kind in _OF_MANIFESTS or (kind == "selection" and self._probe is None):
             return True
         if kind not in _PARTS_OF_FILES:
             return self.state(name) == then

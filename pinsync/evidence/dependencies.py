@@ -1,35 +1,55 @@
-"""Whether the repository still asks for the versions that a case imported."""
+"""Whether the repository still asks for the packages that a case imported, and did without."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from pinsync.evidence.inputs import ABSENT
 from pinsync.evidence.model import CaseResult
 
-# For a package, what each declaration of it allows.
-Requirements: TypeAlias = Callable[[str], Sequence[SpecifierSet]]
+# By package, what each declaration of it allows.
+Requirements: TypeAlias = Mapping[str, Sequence[SpecifierSet]]
+
+_UNDECLARED = "undeclared:"
 
 
-def unmet_requirements(cases: Iterable[CaseResult], requirements: Requirements) -> dict[str, str]:
-    """As inputs of a record. A docs build may pin another version, or torch may demand one."""
-    unmet: dict[str, set[str]] = {}
-    for package, version in {each for case in cases for each in case.dependencies.items()}:
-        if refusing := _refusing(version, requirements(package)):
-            unmet.setdefault(package, set()).update(refusing)
-    return {f"despite:{package}": " ".join(sorted(texts)) for package, texts in unmet.items()}
+def with_requirements(case: CaseResult, requirements: Requirements) -> CaseResult:
+    """For a result that holds with these. A docs build may pin another version, or torch does."""
+    inputs = dict(case.inputs)
+    for package in _done_without(case):
+        if package in requirements:
+            del inputs[f"{_UNDECLARED}{package}"]
+    versions = {name: found for name, found in case.dependencies.items() if name in requirements}
+    for package, version in versions.items():
+        if refusing := _refusing(version, requirements[package]):
+            inputs[f"despite:{package}"] = " ".join(sorted(refusing))
+    return case._replace(inputs=inputs, dependencies=versions)
 
 
-def are_still_asked_for(
-    imported: Mapping[str, str], record_inputs: Mapping[str, str], requirements: Requirements
-) -> bool:
-    for package, version in imported.items():
-        declared = requirements(package)
-        unmet_then = record_inputs.get(f"despite:{package}", "").split()
-        if not declared or not _refusing(version, declared).issubset(unmet_then):
+def packages_of(cases: Iterable[CaseResult]) -> frozenset[str]:
+    """Those whose requirements `gets_the_same_packages` needs."""
+    return frozenset(name for case in cases for name in (*case.dependencies, *_done_without(case)))
+
+
+def gets_the_same_packages(case: CaseResult, requirements: Requirements) -> bool:
+    for package, version in case.dependencies.items():
+        if package not in requirements:
             return False
-    return True
+        refusing_then = case.inputs.get(f"despite:{package}", "").split()
+        if not _refusing(version, requirements[package]).issubset(refusing_then):
+            return False
+    return requirements.keys().isdisjoint(_done_without(case))
+
+
+def undeclared(package: str) -> dict[str, str]:
+    """The input of a case that looked for this package in vain."""
+    return {f"{_UNDECLARED}{package}": ABSENT}
+
+
+def _done_without(case: CaseResult) -> list[str]:
+    return [name.removeprefix(_UNDECLARED) for name in case.inputs if name.startswith(_UNDECLARED)]
 
 
 def _refusing(version: str, declared: Sequence[SpecifierSet]) -> set[str]:

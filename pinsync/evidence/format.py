@@ -18,6 +18,10 @@ from pinsync.model.errors import InputError
 
 FORMAT = 3
 SIZE_LIMIT = 64 << 20
+TOO_LARGE = (
+    f"this evidence is larger than the limit of {SIZE_LIMIT >> 20} MiB; restore it, or delete it "
+    "and run `pinsync verify`"
+)
 
 _TEXT_FIELDS = ("cuda", "suite", "target", "python", "torch", "source")
 _OPTIONAL_FIELDS = ("gpu", "driver", "machine")
@@ -143,6 +147,8 @@ class _DeferredCases(Mapping[str, CaseResult]):
 
 def load(data: bytes, path: str, *, is_shipped: bool = False) -> list[Record]:
     """Parse, and validate what the tests have not. `path` is only for messages."""
+    if len(data) > SIZE_LIMIT:
+        raise InputError(TOO_LARGE, path)
     document = _parse(data, path)
     if not isinstance(document, dict) or type(document.get("format")) is not int:
         raise InputError("this is not a pinsync evidence file: it has no format number", path)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pinsync.evidence.format import load
+from pinsync.evidence.format import SIZE_LIMIT, load
 from pinsync.evidence.model import BUILT_IN, Record
 from pinsync.model.members import compilers
 from pinsync.model.pair import ABSENT, DSL
@@ -21,9 +21,11 @@ def read_records(
 ) -> list[Record]:
     """The records in an evidence file; none where there is no file yet."""
     try:
-        return load(path.read_bytes(), shown_as or str(path), is_shipped=is_shipped)
+        with path.open("rb") as file:
+            data = file.read(SIZE_LIMIT + 1)
     except FileNotFoundError:
         return []
+    return load(data, shown_as or str(path), is_shipped=is_shipped)
 
 
 def shipped_file(core: Pins, folder: Path = SHIPPED_EVIDENCE) -> Path:

@@ -1,11 +1,11 @@
 """What is left of a project probe's record, now that the repository may have changed."""
 
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from pinsync.evidence.checkout import Checkout
-from pinsync.evidence.dependencies import Requirements, are_still_asked_for
+from pinsync.evidence.dependencies import Requirements, gets_the_same_packages, packages_of
 from pinsync.evidence.inputs import SELECTION
 from pinsync.evidence.model import UNLISTED, Record
 from pinsync.evidence.sources import digest_definition, digest_in_format_2, digest_probe, selectors
@@ -16,12 +16,15 @@ class Staleness:
     """Tells for one probe, at one moment, which of its results still hold."""
 
     def __init__(
-        self, root: Path, probe: ProjectProbe, requirements: Requirements | None = None
+        self,
+        root: Path,
+        probe: ProjectProbe,
+        requirements_of: Callable[[frozenset[str]], Requirements] | None = None,
     ) -> None:
-        """Without `requirements`, the versions that cases imported are taken to be unchanged."""
+        """Without `requirements_of`, the versions that cases imported are taken to be unchanged."""
         self._root = root
         self._probe = probe
-        self._requirements = requirements
+        self._requirements_of = requirements_of
         self._checkout = Checkout(root, probe)
         self._source = digest_definition(root, probe)
 
@@ -44,13 +47,10 @@ class Staleness:
         return set() if source == digest_probe(self._root, self._probe) else set(record.cases)
 
     def _with_other_dependencies(self, record: Record) -> set[str]:
-        if self._requirements is None:
+        if not (self._requirements_of and (packages := packages_of(record.cases.values()))):
             return set()
-        return {
-            name
-            for name, case in record.cases.items()
-            if not are_still_asked_for(case.dependencies, record.inputs, self._requirements)
-        }
+        requirements, cases = self._requirements_of(packages), record.cases
+        return {name for name in cases if not gets_the_same_packages(cases[name], requirements)}
 
     def _no_longer_selected(self, record: Record) -> set[str]:
         selection = record.inputs.get(SELECTION)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from pinsync.evidence.lookup import Evidence
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
+from pinsync.judge.freshness import Freshness
 from pinsync.judge.kernels import KernelVerdicts, kernel_verdicts
 from pinsync.judge.names import Change, MissingName, NameJudge
 from pinsync.judge.records import Failure, Proof, RecordMatcher
@@ -34,13 +35,6 @@ class Judge(NamedTuple):
     def of(cls, project: Project, change: Change | None = None) -> Self:
         """`change` says what the stacks are moved from, where they are."""
         settings = project.settings
-        probes = {probe.name: probe for probe in settings.probes}
-
-        def current(record: Record) -> Record:
-            from pinsync.evidence import staleness
-
-            return staleness.current(record, project.root, probes[record.conditions.suite])
-
         return cls(
             tuple(dict.fromkeys((*settings.targets, *settings.require))),
             settings.named_targets,
@@ -48,8 +42,8 @@ class Judge(NamedTuple):
             project.evidence,
             NameJudge(project.code, change or Change()),
             settings.same_machine,
-            list(probes),
-            current,
+            [probe.name for probe in settings.probes],
+            Freshness(project).current,
         )
 
     def assess(self, stack: Stack, same_proofs_as: "Assessment | None" = None) -> "Assessment":

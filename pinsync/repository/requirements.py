@@ -6,6 +6,7 @@ from collections.abc import Collection
 from packaging.specifiers import SpecifierSet
 
 from pinsync.repository.manifests.listing import Listing
+from pinsync.repository.manifests.model import Manifest, Repository
 from pinsync.repository.manifests.package_names import NO_NAMES, PackageNames
 from pinsync.repository.manifests.reading import INCIDENTAL
 from pinsync.repository.manifests.repository import read_repository
@@ -14,21 +15,28 @@ from pinsync.repository.project import Project
 _DECIDING_ROLES = ("requirement", "constraint", "override", "lock")
 
 
-def requirements_of(project: Project, packages: Collection[str]) -> dict[str, list[SpecifierSet]]:
-    """For those of the packages that are declared, what each declaration allows."""
-    if not packages:
-        return {}
-    manifests = project.repository.manifests
-    repository = read_repository(
-        project.root,
-        project.settings,
-        NO_NAMES,
-        listing=Listing([path for path, each in manifests.items() if each.kind not in INCIDENTAL]),
-        followed=PackageNames(packages),
-    )
+def requirements_in(repository: Repository) -> dict[str, list[SpecifierSet]]:
+    """By package, what each declaration allows."""
     found: dict[str, list[SpecifierSet]] = defaultdict(list)
-    for manifest in repository.manifests.values():
+    for manifest in filter(_may_decide, repository.manifests.values()):
         for declaration in manifest.declarations:
-            if declaration.name in packages and declaration.role in _DECIDING_ROLES:
+            if declaration.role in _DECIDING_ROLES:
                 found[declaration.name].append(declaration.releases)
     return dict(found)
+
+
+def read_requirements(project: Project, packages: Collection[str]) -> dict[str, list[SpecifierSet]]:
+    """For a project that was opened without the declarations of these packages."""
+    paths = [path for path, each in project.repository.manifests.items() if _may_decide(each)]
+    followed = PackageNames(packages)
+    return requirements_in(
+        read_repository(
+            project.root, project.settings, NO_NAMES, listing=Listing(paths), followed=followed
+        )
+    )
+
+
+def _may_decide(manifest: Manifest) -> bool:
+    """A lock that holds no member is of some other environment, and has not been read."""
+    is_other_lock = manifest.kind == "lock" and not manifest.declarations
+    return manifest.kind not in INCIDENTAL and not is_other_lock

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
+from pinsync.evidence.dependencies import Requirements
 from pinsync.evidence.model import CaseResult, Conditions
 from pinsync.model.probes import ProjectProbe, selects
 
@@ -57,8 +58,8 @@ class Task:
     project_root: Path | None = None
     # Case of the `import` probe -> its modules.
     imports: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # The packages that the repository declares, of which a case names those that it imported.
-    dependencies: tuple[str, ...] = ()
+    # All that the repository declares. A case names those that it imported, beside the members.
+    requirements: Requirements = field(default_factory=dict)
     globs: tuple[str, ...] = ()
     # Cases whose results are known already.
     settled: frozenset[str] = frozenset()

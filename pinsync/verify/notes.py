@@ -7,7 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from pinsync.evidence.checkout import Checkout, folder_state, import_state
+from pinsync.evidence.dependencies import undeclared
 from pinsync.evidence.inputs import ABSENT, SELECTION, UNKNOWN, of_file
 from pinsync.evidence.outline import EVERYTHING, Outline
 from pinsync.evidence.secrets import is_secret
@@ -31,6 +34,7 @@ def case_inputs(notes: Mapping[str, str], task: Task, since: int) -> dict[str, s
     reading = _Reading(notes, task, task.project_root, since)
     for file in source_files(task.project_root, task.project_probe):
         reading.add_source(file.relative_to(task.project_root).as_posix())
+    reading.add_missing_packages()
     return reading.inputs
 
 
@@ -70,6 +74,10 @@ class _Reading:
             self.add(f"function:{path}:{EVERYTHING}")
         else:
             self.add(of_file(path))
+
+    def add_missing_packages(self) -> None:
+        for module in self._notes["missing"]:
+            self.inputs |= undeclared(canonicalize_name(module))
 
     def _add_files(self) -> None:
         for path, content in self._notes["file"].items():

@@ -4,9 +4,11 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from pinsync.calls.needs import needs
+from pinsync.evidence.dependencies import Requirements
 from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, Conditions
 from pinsync.evidence.sources import digest_definition
 from pinsync.model.errors import InputError
@@ -28,8 +30,10 @@ class Subject(NamedTuple):
     # None for an environment that exists already.
     wheels: tuple[WheelFile, ...] | None
     reference: Reference | None = None
-    # Those that the repository declares, beside the members.
-    dependencies: tuple[str, ...] = ()
+    # All that the repository declares.
+    requirements: Requirements = MappingProxyType({})
+    # Of those, the (name, version) of each that the base interpreter provides.
+    from_base: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Planner:
                 *(host.python, host.torch, source, host.gpu, host.driver, host.machine),
             )
             harness = (self.source.digest, host.triton, imports)
-            identity = repr((tuple(conditions), wheels, harness))
+            identity = repr((tuple(conditions), wheels, subject.from_base, harness))
             if reference:
                 identity += wheels_digest(reference.wheels)
             yield Task(
@@ -82,7 +86,7 @@ class Planner:
                 project_probe=probe,
                 project_root=self.root.absolute() if probe else None,
                 imports=imports,
-                dependencies=subject.dependencies,
+                requirements=dict(subject.requirements),
                 globs=self.globs,
                 python_path=python_path,
                 reference=reference,

@@ -12,8 +12,9 @@ from pinsync.model.pins import Pins
 from pinsync.model.platform import Interpreter
 from pinsync.model.probes import ProjectProbe
 from pinsync.repository.project import Project
+from pinsync.repository.requirements import requirements_in
 from pinsync.solve.model import Candidate
-from pinsync.solve.own_dependencies import declared, with_own_dependencies
+from pinsync.solve.own_dependencies import with_own_dependencies
 from pinsync.solve.resolver import Resolver
 from pinsync.solve.selection import with_probe
 from pinsync.verify.campaign import Campaign, RunOptions
@@ -132,8 +133,11 @@ class Prover:
         versions = pinned | {wheel.name: wheel.version for wheel in candidate.wheels}
         files = wheel_files(candidate.wheels, self.resolver.download(candidate.wheels))
         packages = recorded_packages(versions, asked_for)
-        others = sorted(declared(self._project).keys() - {*packages, "torch"}) if probe else ()
-        return Subject(packages, candidate.cuda, files, dependencies=tuple(others))
+        requirements = requirements_in(self._project.repository) if probe else {}
+        installed = self._base.installed
+        provided = sorted(installed.keys() & requirements.keys() - {*versions, "torch"})
+        from_base = tuple((name, installed[name]) for name in provided)
+        return Subject(packages, candidate.cuda, files, None, requirements, from_base)
 
 
 def recorded_packages(versions: Mapping[str, str], asked_for: Iterable[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pinsync.evidence.dependencies import with_requirements
 from pinsync.evidence.model import CaseResult, Conditions
 from pinsync.model.pins import Pins
 from pinsync.model.text import counted
@@ -37,7 +38,7 @@ class TaskReport:
 
     def add(self, case: str, outcome: CaseResult, log: Path, seconds: float | None) -> Result:
         """A test that was cut short is no pass, though the evidence keeps what it compiled."""
-        self.outcomes[case] = outcome
+        self.outcomes[case] = outcome = with_requirements(outcome, self.task.requirements)
         if outcome.gap and outcome.verdict in PASSES:
             outcome = outcome._replace(verdict="inconclusive", error=outcome.gap)
         self.results[case] = Result(self.task.conditions, case, outcome, log, seconds)

@@ -159,7 +159,7 @@ def _job(task: Task, placement: Placement) -> dict[str, Any]:
         "cuda": task.conditions.cuda,
         "packages": task.conditions.versions,
         "imports": task.imports,
-        "dependencies": task.dependencies,
+        "dependencies": sorted(task.requirements.keys() - {*task.conditions.versions, "torch"}),
         "cache": str(placement.cache),
         "timeout": task.timeout,
         "timing_lock": str(placement.cache / f".timing-{placement.gpu_uuid}.lock"),

@@ -2,6 +2,8 @@
 
 import pytest
 
+from pinsync.judge.assess import Judge
+from pinsync.repository.project import open_project
 from tests.support.index import build_wheel
 
 # Stands in for the loader of project probes.
@@ -76,3 +78,20 @@ def test_a_package_that_cannot_be_had_decides_nothing(verify):
     result = verify("tables==3.0\n", "import tables")
     assert result["verdict"] == "inconclusive"
     assert "No module named 'tables'" in result["error"]
+
+
+def test_a_case_is_stale_once_the_repository_asks_for_other_packages(stack, verify):
+    statement = "import tables, vision, importlib.util; importlib.util.find_spec('unused')"
+    verify("tables==1.0\nvision==0.25\n", statement)
+
+    def is_fresh(requirements):
+        (stack.repository / "requirements.txt").write_text(PAIR + requirements)
+        [record] = stack.records()
+        return bool(Judge.of(open_project(stack.repository)).current(record).cases)
+
+    assert is_fresh("tables==1.0\nvision==0.25\n")
+    assert is_fresh("Tables >=1  # looser\nvision==0.25\npy-images\n")
+    assert not is_fresh("tables==2.0\nvision==0.25\n")
+    assert not is_fresh("tables==1.0\nvision==0.27\n")
+    assert not is_fresh("vision==0.25\n")
+    assert not is_fresh("tables==1.0\nvision==0.25\nunused\n")

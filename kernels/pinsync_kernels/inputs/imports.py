@@ -108,9 +108,19 @@ def _note_searches() -> None:
 
     def find_spec(finder: FileFinder, module: str, target: Any = None) -> Any:
         _searched(finder.path, module.rpartition(".")[2])
+        if "." not in module and READ.name_of(finder.path) == "." and _is_asked_by_repository():
+            READ.sought.add(module)
         return search(finder, module, target)
 
     FileFinder.find_spec = find_spec  # type: ignore[method-assign, assignment]
+
+
+def _is_asked_by_repository() -> bool:
+    """Its optional import may succeed once a manifest asks for that package."""
+    who = reader()
+    while who.is_tool and who.frame and who.frame.f_back:
+        who = reader(who.frame.f_back)
+    return who.is_repository
 
 
 @unobserved

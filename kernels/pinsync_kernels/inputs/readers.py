@@ -42,8 +42,8 @@ class Reader(NamedTuple):
         return (is_python or self.package in _TOOLS) and not self.is_repository
 
 
-def reader() -> Reader:
-    frame: FrameType | None = sys._getframe(1)
+def reader(start: FrameType | None = None) -> Reader:
+    frame: FrameType | None = start or sys._getframe(1)
     through = ""
     while frame:
         module = str(frame.f_globals.get("__name__", ""))

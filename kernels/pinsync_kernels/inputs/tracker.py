@@ -53,6 +53,8 @@ class Inputs:
         self.functions = FunctionWatch()
         # What the case has written, even if it reads that again.
         self.outputs: set[str] = set()
+        # The top-level modules that the repository's code has looked for.
+        self.sought: set[str] = set()
         self._root = ""
         self._prefix = ""
         self._foreign: tuple[str, ...] = ()
@@ -89,6 +91,8 @@ class Inputs:
         """Adds the functions that ran. Without this, all the imported code counts."""
         for code in self.functions.ran():
             self.note_lines(code.co_filename, code.co_firstlineno, last_line(code))
+        for module in self.sought - sys.modules.keys():
+            self.add("missing", module)
         if self.functions.works:
             self.add("finished", "")
 
