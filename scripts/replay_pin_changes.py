@@ -1,6 +1,6 @@
 """Replays through the gate each commit of a repository that changes a pin.
 
-    python scripts/replay_pin_changes.py PATH_OR_URL... [--package NAME]... [--online]
+    python scripts/replay_pin_changes.py PATH_OR_URL... [--online]
 
 Each commit is judged against its first parent with --only-new, in a scratch clone. Every commit
 that is blocked is listed with its reasons. The exit code is 1 if one is blocked by an error that a
@@ -79,12 +79,17 @@ def main() -> int:
     parser.add_argument("repositories", nargs="+", metavar="PATH_OR_URL")
     parser.add_argument("--package", action="append", help=f"default: {', '.join(PACKAGES)}")
     parser.add_argument("--online", action="store_true", help="resolve as of each commit's date")
+    parser.add_argument(
+        "--leave-out", action="append", default=[], metavar="GLOB", help="large files to go without"
+    )
     arguments = parser.parse_args()
     endings: Counter[str] = Counter()
     for repository in arguments.repositories:
         with tempfile.TemporaryDirectory() as folder:
             clone = Path(folder, "clone")
-            git(Path.cwd(), "clone", "--quiet", "--shared", repository, str(clone))
+            git(Path.cwd(), "clone", "--quiet", "--shared", "--no-checkout", repository, str(clone))
+            unwanted = (f"!{glob}" for glob in arguments.leave_out)
+            git(clone, "sparse-checkout", "set", "--no-cone", "/*", *unwanted)
             commits = pin_changes(clone, arguments.package or PACKAGES)
             print(f"{repository} at {git(clone, 'rev-parse', '--short', 'HEAD')}", flush=True)
             counts = Counter(replay(clone, commit, arguments.online) for commit in commits)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pinsync.compare.comparison import Comparison, Entry
 from pinsync.compare.disassembly import cubin_path
 from pinsync.compare.side import Place, Run, Side
-from pinsync.evidence.model import BUILT_IN, Record
+from pinsync.evidence.model import BUILT_IN, UNLISTED, Record
 from pinsync.verify.executor import Task
 from pinsync.verify.narrowing import narrowed, run_of
 from pinsync.verify.prover import Prover
@@ -91,7 +91,7 @@ def compile_cases(
 def record_of(report: TaskReport) -> Record:
     """Unlike a stored record, it has the cases that could not decide."""
     outcomes, listing = report.outcomes, report.listing
-    gaps = listing.cases.keys() - outcomes.keys() if listing else {"*"}
+    gaps = listing.cases.keys() - outcomes.keys() if listing else {UNLISTED}
     return Record(report.task.conditions, outcomes, frozenset(gaps))
 
 

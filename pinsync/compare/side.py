@@ -6,7 +6,14 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from packaging.version import Version
 
-from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES, CaseResult, Conditions, Record
+from pinsync.evidence.model import (
+    BUILT_IN,
+    BUILT_IN_PROBES,
+    UNLISTED,
+    CaseResult,
+    Conditions,
+    Record,
+)
 from pinsync.evidence.symptoms import needs_gpu
 from pinsync.judge.assess import Assessment
 from pinsync.model.errors import InputError
@@ -102,14 +109,14 @@ class Side:
         is_other_flavour = DSL in self.stack.packages and conditions.cuda != self.stack.cuda
         if run not in self.scope.runs or is_other_flavour:
             return
-        if "*" not in record.gaps:
+        if UNLISTED not in record.gaps:
             self._list(run, record.gaps, is_current=origin == "new")
-        if "*" not in record.gaps and run.suite != BUILT_IN:
+        if UNLISTED not in record.gaps and run.suite != BUILT_IN:
             earlier = set() if origin == "new" else self._names.get(run, set())
             self._names[run] = earlier.union(record.cases, record.gaps)
         for case, result in self._cases(record):
             # A failure to import stands for every case that it kept from running.
-            if self.scope.selects(Place(run, case)) or ("*" in record.gaps and result.stage):
+            if self.scope.selects(Place(run, case)) or (UNLISTED in record.gaps and result.stage):
                 self._seen[Place(run, case)].append(Observation(conditions, result, origin))
             if result.verdict == "ran":
                 self._launched.append(Observation(conditions, result, origin))
@@ -121,7 +128,9 @@ class Side:
             self.stale[Place(run, case)] = stored.cases[case]
         # Where nothing is left, the probe itself may have changed, and with it the list of cases.
         is_all_stale = bool(stored.cases) and not current.cases
-        self.learn(current._replace(gaps=current.gaps | {"*"}) if is_all_stale else current, origin)
+        self.learn(
+            current._replace(gaps=current.gaps | {UNLISTED}) if is_all_stale else current, origin
+        )
 
     def is_made_with(self, record: Record) -> bool:
         """Whether a record of the repository's own was made with this side's stack."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from pinsync.compare.comparison import Comparison
 from pinsync.compare.side import Scope, Side
 from pinsync.compare.sides import Subject, learn_built_in, own_records, side_of
-from pinsync.evidence.model import CaseResult, Record
+from pinsync.evidence.model import UNLISTED, CaseResult, Record
 from pinsync.gate.base import SETTINGS_FILES, Base
 from pinsync.gate.floor import counterpart
 from pinsync.gate.stacks import StackChange
@@ -74,13 +74,17 @@ class Change:
         return old._replace(settings=settings)
 
     def carry_back(self, record: Record, before: Side) -> None:
-        """Gives the base those of today's results whose inputs the change does not touch."""
+        """Gives the base the results of a run today whose inputs the change does not touch."""
+        if not self._may_install_otherwise:
+            self._carry_back(record, before)
+
+    def _carry_back(self, record: Record, before: Side) -> None:
         if not before.is_made_with(record):
             return
         cases = {name: case for name, case in record.cases.items() if self._may_carry(case)}
         with suppress(InputError):
-            current = self._survey_before.judge.current(Record(record.conditions, cases))
-            before.learn(current._replace(gaps=frozenset("*")), "own")
+            current = self._survey_before.judge.current(record._replace(cases=cases))
+            before.learn(current._replace(gaps=frozenset({UNLISTED})), "own")
 
     @cached_property
     def _survey_before(self) -> Survey:
@@ -98,7 +102,7 @@ class Change:
             with suppress(InputError):
                 side.recall(record, judge.current(record), "own")
         for record in own_records(old.assessment, scope):
-            self.carry_back(record, side)
+            self._carry_back(record, side)
         return side
 
     def _may_carry(self, case: CaseResult) -> bool:

@@ -36,13 +36,16 @@ def with_novelty(findings: Sequence[Finding], base: Base) -> list[Finding]:
 
 def _is_an_old_missing_name(finding: Finding, earlier: Sequence[Finding]) -> bool:
     """Many uses fold into one finding. The rule itself marks a use that the change has brought."""
-    if finding.rule != "missing-name" or not finding.location:
+    if finding.rule != "missing-name" or not _is_in_code(finding):
         return False
-    is_in_code = finding.location.path.endswith(".py")
-    return is_in_code and any(
+    return any(
         each.rule == finding.rule and _is_as_grave(each, finding) and _says_the_same(each, finding)
         for each in earlier
     )
+
+
+def _is_in_code(finding: Finding) -> bool:
+    return finding.location is not None and finding.location.path.endswith(".py")
 
 
 def _may_be_the_same(old: Finding, new: Finding, base: Base) -> bool:
@@ -74,6 +77,9 @@ def _gist(finding: Finding) -> str:
         return message
     if finding.rule == "unproven-kernels":
         return re.sub(r"\d+|kernels?", "", message)
+    if finding.rule == "missing-name" and not _is_in_code(finding):
+        # A member that did not import still does not, whichever name it now misses first.
+        message = message.partition(":")[0]
     if finding.rule == "drift":
         # Whichever pin leads today, the one at fault comes first.
         message = message.partition(" ")[0]

@@ -10,6 +10,7 @@ from pinsync.gate.new_uses import BaseCode
 from pinsync.judge.assess import Assessment
 from pinsync.model.findings import Finding, Severity
 from pinsync.model.members import Member
+from pinsync.model.pair import DSL
 from pinsync.model.stack import Stack
 from pinsync.repository.discovery import ASIDE
 from pinsync.repository.installs import Install
@@ -21,6 +22,7 @@ from pinsync.rules.stacks import pointing
 from pinsync.rules.survey import Survey
 
 _RULE = "unproven-bump"
+_FLAVOUR = "the CUDA flavour"
 
 
 class StackChange:
@@ -202,14 +204,20 @@ def _how_to_prove(survey: Survey, install: Install) -> str:
 
 def _moves(old: Stack, new: Stack) -> dict[str, str]:
     """What differs, by name and in words."""
-    before, after = (
-        {**each.packages, **{n: f"({why})" for n, why in each.unread.items()}}
-        | {"the CUDA flavour": each.cuda, "the machine": each.machine}
-        for each in (old, new)
-    )
-    return {
-        name: f"{name} moved from {before.get(name, 'nothing')} to {after.get(name, 'nothing')}"
-        for name in before | after
+    before, after = _parts(old), _parts(new)
+    if DSL not in old.packages or DSL not in new.packages:
+        # Only the DSL comes in flavours.
+        del before[_FLAVOUR], after[_FLAVOUR]
+    moves = {}
+    for name in before | after:
+        was, now = before.get(name, "nothing"), after.get(name, "nothing")
         # What an unread package brings is unknown, and not gone.
-        if before.get(name) != after.get(name) and (name in after or not new.is_open)
-    }
+        may_still_be_there = name not in after and new.is_open
+        if was != now and not may_still_be_there:
+            moves[name] = f"{name} moved from {was} to {now}"
+    return moves
+
+
+def _parts(stack: Stack) -> dict[str, str]:
+    unread = {name: f"({why})" for name, why in stack.unread.items()}
+    return {**stack.packages, **unread, _FLAVOUR: stack.cuda, "the machine": stack.machine}

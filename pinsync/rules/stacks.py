@@ -195,6 +195,7 @@ def _failed(install: Install, stack: Stack, failures: Sequence[Failure]) -> Find
         f"run `pinsync resolve --verify` to find a pair that passes{own}",
         related,
         (f"{first.result.stage}: {error}", *chains(stack, stack.core.names)),
+        probe="" if first.conditions.suite == BUILT_IN else first.conditions.suite,
     )
 
 
