@@ -2,10 +2,10 @@
 
 import ast
 import math
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from pinsync.repository.code.imports import imports_in, parse_or_nothing
 from pinsync.repository.code.scopes import unchain
 
 # For a list of parameters that is not written out in the decorator.
@@ -32,7 +32,7 @@ class Definitions:
         self.imported: dict[str, list[Reference]] = {}
         # As pytest names them, in the file's order, each with about how many times it runs.
         self.tests: dict[str, int] = {}
-        statements = list(_top_level(_parse(source)))
+        statements = list(_top_level(parse_or_nothing(source)))
         for statement in statements:
             _note_imports(statement, self.imported)
         for statement in statements:
@@ -92,14 +92,6 @@ class Definitions:
                 found.add(Reference(None, (first, *rest)))
 
 
-def _parse(source: bytes) -> ast.AST:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Pass()
-
-
 def _top_level(node: ast.AST) -> Iterator[ast.AST]:
     """Also those under `if`, `try` and `with`."""
     pending = [node]
@@ -133,16 +125,9 @@ def _operators(statement: ast.AST) -> Iterator[str]:
 
 
 def _note_imports(node: ast.AST, names: dict[str, list[Reference]]) -> None:
-    if isinstance(node, ast.Import):
-        for alias in node.names:
-            parts = tuple(alias.name.split("."))
-            origin = Reference(0, parts if alias.asname else parts[:1])
-            names.setdefault(alias.asname or parts[0], []).append(origin)
-    elif isinstance(node, ast.ImportFrom):
-        module = node.module.split(".") if node.module else []
-        for alias in node.names:
-            parts = (*module,) if alias.name == "*" else (*module, alias.name)
-            names.setdefault(alias.asname or alias.name, []).append(Reference(node.level, parts))
+    for alias, _, bound in imports_in(node):
+        if alias:
+            names.setdefault(alias, []).append(Reference(*bound))
 
 
 def _chains(top: ast.AST, imports: dict[str, list[Reference]]) -> Iterable[tuple[str, ...]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from pinsync.adopt.definitions import Definitions, Reference
+from pinsync.repository.code.imports import Modules
 from pinsync.repository.code.model import Kernel
 
 # Each kernel, with the number of files through which the way to it leads.
@@ -36,7 +37,7 @@ class Reach:
         self._farthest = farthest
         self._root = root
         self._paths = paths
-        self._folders = import_folders
+        self._modules = Modules(set(paths).__contains__, import_folders)
         self.definitions = cache(lambda path: Definitions((root / path).read_bytes()))
         self._words = cache(self._read_words)
         # By module, then by top-level name.
@@ -127,11 +128,7 @@ class Reach:
                 module = f"{module}/{part}" if module else part
 
     def _starts(self, path: str, reference: Reference) -> Sequence[str]:
-        if reference.level is None:
-            return ()
-        folders = path.split("/")[: -(reference.level or 1)]
-        # pytest lets a test import the files beside it.
-        return ["/".join(folders), *(() if reference.level else self._folders)]
+        return () if reference.level is None else self._modules.starts(path, reference.level)
 
     def _spread(self, own: dict[str, Distances], file: Definitions) -> set[str]:
         """Within one file, to whatever uses a name that leads to a kernel."""

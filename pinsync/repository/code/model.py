@@ -14,6 +14,8 @@ SCANNED = tuple(dict.fromkeys((*ROOTS, *(each.module for each in COMPILERS.value
 # Some names, and whether all of them must exist or at least one must not. A question about a
 # version, as `versions.py` spells it, stands for a name that exists where the answer is yes.
 Condition: TypeAlias = tuple[Sequence[str], bool]
+# A `call` is of a function that is imported, and a `local` one of the file's own.
+StepKind: TypeAlias = Literal["import", "call", "local", "shim"]
 
 
 class Use(NamedTuple):
@@ -41,8 +43,7 @@ class Use(NamedTuple):
 class Step(NamedTuple):
     """Something that code does, which may add a name to a package or lead to code that does."""
 
-    # A `call` is of a function that is imported, and a `local` one of the file's own.
-    kind: Literal["import", "call", "local", "shim"]
+    kind: StepKind
     name: str
     line: int
     function: str

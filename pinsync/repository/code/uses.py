@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pinsync.repository.code.catching import caught_by
 from pinsync.repository.code.guards import UNDECIDED, Guards
-from pinsync.repository.code.model import Condition, Step, Use, is_followed
+from pinsync.repository.code.model import Condition, Step, StepKind, Use, is_followed
 from pinsync.repository.code.scopes import Binding, Scope, is_none, unchain
 from pinsync.repository.code.walk import Assignment, Context, Reference, Walk
 
@@ -120,28 +120,29 @@ class _Reader:
         return real[0] if error in self._caught(real[0].handlers) else None, len(bindings) > 1
 
     def _step(self, reference: Reference) -> Step | None:
-        node, context = reference.node, reference.context
-        place = (node.lineno, context.function)
+        line, context = reference.node.lineno, reference.context
         if reference.imported:
-            return Step("import", reference.imported, *place, self._conditions(context))
-        base, attributes = unchain(node)
+            return self._make_step("import", reference.imported, line, context)
+        base, attributes = unchain(reference.node)
         if not (reference.call and isinstance(base, ast.Name)):
             return None
         for value in (each.value for each in context.scope.bindings(base.id)[:1]):
             if isinstance(value, str) and not is_followed(value):
-                return Step(
-                    "call", ".".join([value, *attributes]), *place, self._conditions(context)
-                )
+                return self._make_step("call", ".".join([value, *attributes]), line, context)
             if isinstance(value, ast.FunctionDef) and not attributes:
-                return Step("local", value.name, *place, self._conditions(context))
+                return self._make_step("local", value.name, line, context)
         return None
+
+    def _make_step(self, kind: StepKind, name: str, line: int, context: Context) -> Step:
+        """Behind a test that cannot be decided, a shim is taken to run where it is needed."""
+        conditions = [each for each in self._conditions(context) if each != UNDECIDED]
+        return Step(kind, name, line, context.function, conditions)
 
     def _shims(self, assignment: Assignment) -> Iterator[Step]:
         owner, attribute, line, context = assignment
         if name := context.scope.resolve(owner):
             for word in self._texts(attribute, context.scope, set()):
-                conditions = self._conditions(context)
-                yield Step("shim", f"{name}.{word}", line, context.function, conditions)
+                yield self._make_step("shim", f"{name}.{word}", line, context)
 
     def _texts(self, node: ast.AST, scope: Scope, seen: set[ast.AST]) -> set[str]:
         """The names that an expression may give. A parameter may be any text of the file."""
