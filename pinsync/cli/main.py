@@ -27,6 +27,7 @@ _COMMANDS = {
     "wheelhouse": "export the wheels that a host with no network needs",
     "shards": "print a GitHub Actions job matrix, one shard per runner",
     "merge": "join evidence files",
+    "prune": "drop the evidence of stacks and probes that the repository no longer has",
     "cache": "show or prune what pinsync keeps on disk",
 }
 
