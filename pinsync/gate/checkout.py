@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from pinsync.repository import git
+from pinsync.system.cache import filling
 
 # The copy is only read and rehearsed: it needs no hook of the repository's, and no large file.
 _PLAIN = ("-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false")
@@ -20,7 +21,7 @@ _NO_LARGE_FILES = {"GIT_LFS_SKIP_SMUDGE": "1"}
 def checked_out(root: Path, commit: str, cache: Path) -> Iterator[Path]:
     """The folder that stands for `root`. The repository itself is not written to."""
     top = Path(os.fsdecode(git.run(root, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
-    with _free_folder(top, cache) as folder:
+    with filling(cache), _free_folder(top, cache) as folder:
         copy = folder / "tree"
         if not (copy / ".git" / "HEAD").is_file():
             _start_afresh(top, copy)

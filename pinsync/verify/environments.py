@@ -1,5 +1,6 @@
 """Cached folders of installed wheels, one for each set of wheels."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -94,4 +95,7 @@ def _install(wheels: Sequence[WheelFile], folder: Path, python: Path, cache: Pat
     done = process.run(command, input=requirements.encode(), env=variables)
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())
+        for number in (errno.ENOSPC, errno.EDQUOT):
+            if f"(os error {number})" in said:
+                raise OSError(number, said)
         raise MachineError(f"uv could not install the wheels: {said}")

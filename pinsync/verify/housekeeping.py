@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinsync.model.errors import MachineError
+from pinsync.system.cache import filling
 
 _LOCK = ".pinsync-cache"
 # Only these folders are ever pruned, since --cache-dir may hold other things.
@@ -45,10 +46,11 @@ class Usage(NamedTuple):
 
 @contextmanager
 def in_use(cache: Path) -> Iterator[None]:
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / _LOCK).open("a+") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        yield
+    with filling(cache):
+        cache.mkdir(parents=True, exist_ok=True)
+        with (cache / _LOCK).open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
 
 
 def measure(cache: Path) -> list[Usage]:

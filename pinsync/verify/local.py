@@ -10,6 +10,7 @@ from pinsync.evidence.model import CaseResult
 from pinsync.model.errors import MachineError
 from pinsync.model.platform import Interpreter
 from pinsync.model.targets import gpu_of
+from pinsync.system.cache import is_full_disk
 from pinsync.verify.environments import ensure_environment
 from pinsync.verify.executor import Event, Finished, Host, Stopped, Task
 from pinsync.verify.machine import Gpu
@@ -71,6 +72,8 @@ class LocalExecutor:
                 try:
                     self._workers.append(self._start_worker(task, scratch))
                 except (MachineError, OSError) as error:
+                    if is_full_disk(error):
+                        raise
                     yield Stopped(task.key, CaseResult("inconclusive", error=str(error)))
             else:
                 return

@@ -29,8 +29,7 @@ def snapshot_probes(cache: Path) -> ProbeSource:
     (cache / "probes").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache / "probes", prefix=".") as work:
         draft = Path(work, "copy")
-        skip = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(Path(spec.origin).parent, draft / _PACKAGE, ignore=skip)
+        _copy_package(Path(spec.origin).parent, draft / _PACKAGE)
         digest = digest_files(draft, draft.rglob("*.py"))
         folder = cache / "probes" / digest
         if folder.exists() and digest_files(folder, folder.rglob("*.py")) != digest:
@@ -40,3 +39,12 @@ def snapshot_probes(cache: Path) -> ProbeSource:
             draft.rename(folder)
     folder.touch()
     return ProbeSource(folder, digest)
+
+
+def _copy_package(package: Path, copy: Path) -> None:
+    """`shutil.copytree` would go on past a full disk, and then list every file that it lost."""
+    for file in package.rglob("*"):
+        relative = file.relative_to(package)
+        if file.is_file() and "__pycache__" not in relative.parts:
+            (copy / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, copy / relative)

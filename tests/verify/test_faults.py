@@ -1,5 +1,6 @@
 """A fault costs one case, blames the right party, and leaves nothing behind."""
 
+import os
 import random
 import resource
 import signal
@@ -85,6 +86,28 @@ def test_a_disk_too_full_for_the_evidence_leaves_it_whole(stack):
     assert "Traceback" not in run.err
     assert stack.evidence.read_bytes() == before
     assert list(stack.evidence.parent.iterdir()) == [stack.evidence]
+
+
+@pytest.mark.parametrize("writer", ["shutil.copy2", "pinsync.verify.memory.write_atomically"])
+def test_a_full_cache_disk_gets_one_line(stack, cli, monkeypatch, writer):
+    def write_to_full_disk(*arguments):
+        Path("/dev/full").write_text("more")
+
+    monkeypatch.setattr(writer, write_to_full_disk)
+    monkeypatch.setattr(os, "environ", stack.env)
+    run = cli(*stack.verify_words(stack.repository, "--probe", "import"))
+    [line] = run.err.splitlines()
+    assert run.code == 2
+    assert f"{stack.cache}: the disk that holds this cache is full" in line
+
+
+def test_the_value_of_a_secret_is_stored_nowhere(stack):
+    stack.env |= {"HUB_TOKEN": "hunter2-hunter2-hunter2", "HUB_NAME": "public-name"}
+    error = "fail 401 hunter2-hunter2-hunter2 public-name hunter2-hunter..."
+    stack.script({"fa4/a": error, "fa4/b": "print_environment"})
+    assert stack.verify().results["fa4/a"]["error"] == "401 **** public-name ****..."
+    stored = (stack.evidence, *stack.cache.glob("results/*/*"))
+    assert [file for file in stored if "hunter2" in file.read_text()] == []
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
