@@ -2,19 +2,21 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
 from pinsync.cli.check_verify import report_results, verify_stacks
 from pinsync.cli.proving import open_prover
 from pinsync.edits.pin import reread
-from pinsync.evidence.model import BUILT_IN_PROBES
+from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES
 from pinsync.gate.base import Base
 from pinsync.gate.change import Change
 from pinsync.gate.rehearsals import Rehearsals
 from pinsync.gate.stacks import StackChange
 from pinsync.model.probes import could_match
 from pinsync.model.text import one_line
+from pinsync.model.verdicts import PASSES
 from pinsync.report.check import Extras
 from pinsync.report.results import result_fields
 from pinsync.rules.evidence import missing_proof
@@ -47,6 +49,9 @@ def verify_change(
     for report in filter(_could_not_start, rehearsals.reports):
         _say_why_not(report)
         extras.exit_code = extras.exit_code or 2
+    if _has_decided_nothing(change, results):
+        print("pinsync: error: no case of the repository's probes built a kernel", file=sys.stderr)
+        extras.exit_code = extras.exit_code or 2
     if rehearsals.reports and not proves_stacks:
         stacks = StackChange(reread(project), base)
     return stacks, change, results
@@ -71,6 +76,16 @@ def _could_not_start(report: TaskReport) -> bool:
     """Then nothing at all was judged, whatever the base did."""
     verdicts = {outcome.verdict for outcome in report.outcomes.values()}
     return report.listing is None and "inconclusive" in verdicts
+
+
+def _has_decided_nothing(change: Change, results: Sequence[Result]) -> bool:
+    """Gaps that the base had too block nothing, but a run with nothing else is no pass."""
+    for _, after in change.of_own_probes:
+        for place in after.places:
+            seen = after.leading(place) if place.run.suite != BUILT_IN else None
+            if seen and (seen.result.kernels or seen.result.verdict in (*PASSES, "failed")):
+                return False
+    return any(result.outcome.verdict == "inconclusive" for result in results)
 
 
 def _say_why_not(report: TaskReport) -> None:

@@ -9,7 +9,7 @@ from pinsync.compare.side import Side
 from pinsync.evidence.model import BUILT_IN, Build, CaseResult
 from pinsync.repository.code.model import Kernel
 
-Code: TypeAlias = Literal["same", "changed", "new", "gone", "unknown"]
+Code: TypeAlias = Literal["same", "changed", "new", "gone", "failed", "unknown"]
 # By "PATH:QUALNAME" and target, then by case.
 _Builds: TypeAlias = dict[tuple[str, str], dict[str, list[Build]]]
 
@@ -48,9 +48,15 @@ def kernel_changes(comparison: Comparison) -> list[KernelChange]:
     old, new = (_builds_by_kernel(side) for side in comparison)
     _follow_renames(old, new)
     changes = []
+    failed = _failed_cases(comparison.after)
     code: Code
     for key in dict.fromkeys([*new, *old]):
-        if key in old and key in new:
+        is_built = key in new and any(build.code for build in _flat(new[key]))
+        cases = tuple(old.get(key, {}) | new.get(key, {}))
+        if not is_built and any((case, key[1]) in failed for case in cases):
+            before = _largest(old[key]) if key in old else None
+            changes.append(KernelChange(*key, "failed", before, None, cases))
+        elif key in old and key in new:
             changes.append(_compared(*key, old[key], new[key]))
         elif key in new:
             code = "new" if _is_settled(comparison.before, key[1]) else "unknown"
@@ -99,6 +105,12 @@ def _builds_by_kernel(side: Side) -> _Builds:
             if build.definition:
                 found[build.definition, place.run.target].setdefault(place.case, []).append(build)
     return dict(found)
+
+
+def _failed_cases(side: Side) -> set[tuple[str, str]]:
+    """Each with its target."""
+    seen = ((place, side.leading(place)) for place in side.places)
+    return {(p.case, p.run.target) for p, each in seen if each and each.result.verdict == "failed"}
 
 
 def _follow_renames(old: _Builds, new: _Builds) -> None:

@@ -92,7 +92,9 @@ def record_of(report: TaskReport) -> Record:
     """Unlike a stored record, it has the cases that could not decide."""
     outcomes, listing = report.outcomes, report.listing
     gaps = listing.cases.keys() - outcomes.keys() if listing else {UNLISTED}
-    return Record(report.task.conditions, outcomes, frozenset(gaps))
+    return Record(
+        report.task.conditions, outcomes, frozenset(gaps), listing.inputs if listing else {}
+    )
 
 
 def _cut_down(task: Task, side: Side, places: Iterable[Place], *, is_recorded: bool) -> Task:

@@ -18,6 +18,8 @@ from pinsync.repository.project import Project
 from pinsync.rules.judgments import Judged
 from pinsync.rules.survey import Survey
 
+_UNLISTED = frozenset({UNLISTED})
+
 
 class Change:
     """The working tree against its base. Nothing is run: the sides start from the evidence."""
@@ -84,7 +86,9 @@ class Change:
         cases = {name: case for name, case in record.cases.items() if self._may_carry(case)}
         with suppress(InputError):
             current = self._survey_before.judge.current(record._replace(cases=cases))
-            before.learn(current._replace(gaps=frozenset({UNLISTED})), "own")
+            # Today's gaps are not the base's, so only a record that holds whole lists its cases.
+            holds_whole = bool(cases) and cases == record.cases and not current.gaps
+            before.learn(current if holds_whole else current._replace(gaps=_UNLISTED), "own")
 
     @cached_property
     def _survey_before(self) -> Survey:

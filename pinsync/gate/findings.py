@@ -67,7 +67,8 @@ def weakened_proof(
         location = weakening.location or _settings_file(survey)
         severity: Severity = "error" if is_error else "warning"
         finding = Finding("weakened-proof", severity, location, message, remedy, is_new=True)
-        if not survey.ignores.cover(finding):
+        # A new ignore must not hide itself.
+        if weakening.is_an_ignore or not survey.ignores.cover(finding):
             yield finding
 
 

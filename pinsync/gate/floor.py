@@ -25,6 +25,7 @@ class Weakening(NamedTuple):
     can_be_undone: bool = True
     # Whether the base demanded it only by having no settings at all.
     was_a_default: bool = False
+    is_an_ignore: bool = False
 
 
 class Floor:
@@ -118,9 +119,11 @@ class Floor:
     def _more_ignores(self) -> Iterator[Weakening]:
         for ignore in filter(self._is_new, self._now.ignores):
             where = f" in {ignore.path}" if ignore.path else ""
-            yield Weakening(f"ignores {ignore.rule or 'every rule'}{where}", ignore.location)
+            deed = f"ignores {ignore.rule or 'every rule'}{where}"
+            yield Weakening(deed, ignore.location, is_an_ignore=True)
         for inline in self._new_inline_ignores:
-            yield Weakening(f"ignores {', '.join(inline.rules) or 'every rule'}", inline.location)
+            deed = f"ignores {', '.join(inline.rules) or 'every rule'}"
+            yield Weakening(deed, inline.location, is_an_ignore=True)
         if excluded := self._new_exclusions():
             yield Weakening(f"excludes {', '.join(excluded)}")
 

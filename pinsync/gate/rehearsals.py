@@ -85,7 +85,7 @@ class Rehearsals:
             comparison.before.has_no_cases(run)
         if not (places := {place for place in places if place.run.suite in present}):
             return
-        print("pinsync: rehearsing the base, to compare with", file=sys.stderr)
+        print("Rehearsing the base, as far as the cache lacks its results", file=sys.stderr)
         try:
             compile_cases(comparison, comparison.before, places, self._prover_at_base, record=False)
         except (InputError, ResolutionError) as error:

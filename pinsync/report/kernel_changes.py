@@ -48,12 +48,14 @@ def kernel_fields(subject: Subject) -> dict[str, Any]:
 def _is_worth_a_row(change: KernelChange, edited: set[str]) -> bool:
     if change.code in ("same", "unknown"):
         return change.after is not None and change.definition in edited
+    if change.code == "failed":
+        return bool(change.before and change.before.code) or change.definition in edited
     return True
 
 
 def _tally(changes: Sequence[KernelChange]) -> str:
     """Each kernel counts once, for the first of these that is true of it on some target."""
-    words = {"changed": "changed", "new": "new", "gone": "no longer built"}
+    words = {"failed": "failed", "changed": "changed", "new": "new", "gone": "no longer built"}
     words |= {"unknown": "not compared", "same": "the same"}
     counts, seen = {}, set[str]()
     for code, word in words.items():
@@ -69,14 +71,14 @@ def _tally(changes: Sequence[KernelChange]) -> str:
 
 def _row(change: KernelChange, has_namesake: bool) -> list[str]:
     name = change.definition if has_namesake else change.name
-    builds = [each for each in (change.before, change.after) if each]
-    shared, limit = _figure(builds, "shared_bytes"), builds[-1].shared_limit
+    # A build that failed has no figures, and older evidence has none for shared memory.
+    builds = [each for each in (change.before, change.after) if each and each.code and change.after]
+    shared, limit = _figure(builds, "shared_bytes"), builds[-1].shared_limit if builds else 0
     return [
         name if len(name) <= _LONGEST_NAME else f"…{name[-_LONGEST_NAME:]}",
         change.target,
         "not compared" if change.code == "unknown" else change.code,
         _figure(builds, "registers"),
-        # Older evidence knows neither figure.
         f"{shared} of {limit:,}" if limit else "",
         _figure(builds, "spill_bytes"),
     ]
