@@ -192,14 +192,32 @@ def _stored_login(url: str) -> tuple[str, str] | None:
     return entry and (entry[0], entry[2] or "")
 
 
+class _Through(httpx2.BaseTransport):
+    """Hands requests to another client, which finds its proxy just as the main one does."""
+
+    def __init__(self, session: httpx2.Client) -> None:
+        self._session = session
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        return self._session.send(request, stream=True)
+
+    def close(self) -> None:
+        self._session.close()
+
+
 def _session(connection: Connection, trusted: Sequence[str]) -> httpx2.Client:
     proxy = connection.proxy
+    new_client = partial(
+        httpx2.Client, proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    )
     try:
-        unchecked = httpx2.HTTPTransport(verify=False)
-        return httpx2.Client(
-            mounts={f"all://{host}": unchecked for host in trusted},
-            verify=_tls_context(connection),
-            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
+        mounts = {}
+        if trusted:
+            unchecked = _Through(new_client(verify=_tls_context(connection, is_checked=False)))
+            mounts = {f"all://{host}": unchecked for host in trusted}
+        return new_client(
+            mounts=mounts,
+            verify=_tls_context(connection, is_checked=True),
             timeout=connection.timeout,
             follow_redirects=True,
             headers={"User-Agent": f"pinsync/{__version__}"},
@@ -212,9 +230,9 @@ def _session(connection: Connection, trusted: Sequence[str]) -> httpx2.Client:
         ) from None
 
 
-def _tls_context(connection: Connection) -> ssl.SSLContext:
+def _tls_context(connection: Connection, *, is_checked: bool) -> ssl.SSLContext:
     try:
-        context = httpx2.create_ssl_context()
+        context = httpx2.create_ssl_context(verify=is_checked)
         if connection.cert:
             context.load_verify_locations(Path(connection.cert).expanduser())
         if connection.client_cert:

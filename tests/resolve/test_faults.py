@@ -4,9 +4,12 @@ import errno
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from threading import Event
 
 import pytest
 
+from pinsync.index.client import Client
 from pinsync.index.places import Connection
 from pinsync.model.errors import IndexAccessError, MachineError
 from pinsync.model.pins import Pins
@@ -284,3 +287,21 @@ def test_a_token_is_in_no_message(cli, tree, index, place, path, faults):
     assert run.code != 0
     assert "127.0.0.1" in run.err + run.out
     assert "s3cret" not in run.err + run.out
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_proxied"),
+    [(["PIP_PROXY"], True), (["HTTP_PROXY"], True), (["HTTP_PROXY", "NO_PROXY"], False)],
+)
+def test_a_trusted_host_is_reached_through_the_proxy(
+    index, serve, monkeypatch, variables, is_proxied
+):
+    proxy = serve()
+    values = dict.fromkeys(("PIP_PROXY", "HTTP_PROXY"), proxy.url.removesuffix("/simple"))
+    for name in variables:
+        monkeypatch.setenv(name, values.get(name, "127.0.0.1"))
+    trusted = (index.url.split("/")[2],)
+    client = Client(Connection(trusted_hosts=trusted, proxy=os.getenv("PIP_PROXY")), Event())
+    with closing(client), suppress(IndexAccessError):
+        client.get(f"{index.url}/quack-kernels/", client.content)
+    assert (len(proxy.requests), len(index.requests)) == ((1, 0) if is_proxied else (0, 1))
