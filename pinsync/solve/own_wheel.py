@@ -20,7 +20,6 @@ FILENAME = f"pinsync-{__version__}-py3-none-any.whl"
 _PACKAGE = Path(__file__).parents[1]
 _INFO = f"pinsync-{__version__}.dist-info"
 _WHEEL = "Wheel-Version: 1.0\nGenerator: pinsync\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-_ENTRY_POINTS = "[console_scripts]\npinsync = pinsync.cli.main:main\n"
 
 
 class Declared(NamedTuple):
@@ -29,22 +28,27 @@ class Declared(NamedTuple):
     requires_python: str
     requires: list[str]
     extras: list[str]
+    # Each command, with the function that it starts.
+    scripts: dict[str, str]
 
 
 def declared() -> Declared:
     """In a checkout, pyproject.toml may be newer than what was installed from it."""
     if SHIPPED.parent == _PACKAGE:
-        installed = metadata.metadata("pinsync")
+        distribution = metadata.distribution("pinsync")
+        installed, scripts = distribution.metadata, distribution.entry_points
         return Declared(
             installed["Requires-Python"],
             installed.get_all("Requires-Dist", []),
             installed.get_all("Provides-Extra", []),
+            {each.name: each.value for each in scripts.select(group="console_scripts")},
         )
     manifest = _PACKAGE.parent / "pyproject.toml"
     project = tomllib.loads(manifest.read_bytes().decode("utf-8-sig"))["project"]
     extras = project.get("optional-dependencies", {})
     optional = [_in_extra(line, extra) for extra, lines in extras.items() for line in lines]
-    return Declared(project["requires-python"], project["dependencies"] + optional, list(extras))
+    requires = project["dependencies"] + optional
+    return Declared(project["requires-python"], requires, list(extras), project["scripts"])
 
 
 def _in_extra(line: str, extra: str) -> str:
@@ -55,9 +59,11 @@ def _in_extra(line: str, extra: str) -> str:
 def build() -> bytes:
     """The same files give the same bytes."""
     members = dict(sorted(_sources()))
-    members[f"{_INFO}/METADATA"] = _metadata(declared()).encode()
+    facts = declared()
+    scripts = "".join(f"{name} = {function}\n" for name, function in facts.scripts.items())
+    members[f"{_INFO}/METADATA"] = _metadata(facts).encode()
     members[f"{_INFO}/WHEEL"] = _WHEEL.encode()
-    members[f"{_INFO}/entry_points.txt"] = _ENTRY_POINTS.encode()
+    members[f"{_INFO}/entry_points.txt"] = f"[console_scripts]\n{scripts}".encode()
     rows = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in members.items()]
     members[f"{_INFO}/RECORD"] = "".join([*rows, f"{_INFO}/RECORD,,\n"]).encode()
     buffer = io.BytesIO()

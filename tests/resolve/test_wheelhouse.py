@@ -127,6 +127,8 @@ def test_our_own_wheel_is_whole_and_rebuilds_itself(tmp_path):
         archive.extractall(tmp_path / "site")
         members = set(archive.namelist())
     assert {"pinsync/constraints/metadata.json", "pinsync_kernels/api.py"} < members
+    (entry_points,) = (tmp_path / "site").glob("*.dist-info/entry_points.txt")
+    assert "pinsync = pinsync.__main__:run" in entry_points.read_text()
     assert not any("__pycache__" in name for name in members)
     again = "import sys, pinsync.solve.own_wheel as w; sys.stdout.buffer.write(w.build())"
     rebuilt = subprocess.run(
