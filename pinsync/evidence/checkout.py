@@ -191,7 +191,7 @@ def folder_state(name: str, entries: Iterable[str]) -> str:
     kind, folder = split(name)
     kept = {entry for entry in entries if entry and not _MADE_BY_TOOLS.fullmatch(entry)}
     if kind == "data-folder":
-        kept = {entry for entry in kept if not entry.endswith(".py")}
+        kept = {entry for entry in kept if not entry.endswith((".py", ".md"))}
     if folder == ".":
         # Storing the evidence makes this folder.
         kept.discard("constraints")

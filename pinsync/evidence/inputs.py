@@ -19,7 +19,7 @@ KINDS = frozenset(
         "exists",  # PATH
         "import",  # FOLDER/NAME: the entries that offer such a module; * is the standard library
         "folder",  # PATH: the names in it
-        "data-folder",  # PATH: the same without Python files
+        "data-folder",  # PATH: the same without Python and Markdown files
         "collection",  # FOLDER/**/PATTERN: the files that pytest would find
         "pytest-settings",  # PATH
         "selection",

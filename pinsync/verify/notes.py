@@ -121,7 +121,9 @@ class _Reading:
     def _add_searches(self) -> None:
         notes = self._notes
         for path, found in notes["exists"].items():
-            if found != "file" or not (path in notes["module"] or path in notes["file"]):
+            was_read = path in notes["module"] or path in notes["file"]
+            was_listed = notes["folder"].get(path) or notes["data-folder"].get(path)
+            if found == ABSENT or not (was_read or was_listed):
                 self.inputs[f"exists:{path}"] = found
         for kind in ("folder", "data-folder"):
             for path, entries in notes[kind].items():
@@ -147,7 +149,7 @@ class _Reading:
     def _add_variables(self, members: set[str]) -> None:
         """Evidence is read on other machines, so it holds only those that select what is built."""
         for name, package in self._notes["library-variable"].items():
-            if not (_NO_INPUT.fullmatch(name) or _LOCATION.fullmatch(name)):
+            if not any(each.fullmatch(name) for each in (_NO_INPUT, _LOCATION, _OF_A_CI_SYSTEM)):
                 self._add_variable(name, is_shared=package in members and name in os.environ)
         for name in self._notes["variable"]:
             if not _NO_INPUT.fullmatch(name):

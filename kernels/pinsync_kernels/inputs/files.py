@@ -123,7 +123,7 @@ def entries(folder: Path) -> list[str]:
 
 def _is_for_fingerprint(name: str, who: Reader) -> bool:
     """Libraries hash all their source to name a cache, and no kernel's code comes of that."""
-    if not (_fingerprints and name.endswith(".py")):
+    if not (_fingerprints and name.endswith((".py", ".md"))):
         return False
     return any(each in _fingerprints for each in _open_hashes(who))
 

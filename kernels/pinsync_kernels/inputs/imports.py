@@ -52,9 +52,10 @@ def _executed(code: object) -> None:
 
 
 @unobserved
-def _rewritten(_bytecode: object, file: object, *_rest: object) -> None:
-    """A copy of a code object runs in place of the one that is watched."""
-    if isinstance(file, str) and not file.startswith("<") and READ.has("module", _named(file)):
+def _rewritten(_bytecode: object, file: str, _name: str, *sizes_and_flags: int) -> None:
+    """A copy of a function's code runs in place of the one that is watched."""
+    is_function = sizes_and_flags[-1] & inspect.CO_NEWLOCALS
+    if is_function and not file.startswith("<") and READ.has("module", _named(file)):
         READ.note_all_code(file)
         # torch.compile follows calls through bytecode, and runs none of it.
         if reader().package == "torch":
@@ -153,10 +154,13 @@ def _requested(definition: Any, first: int, last: int) -> None:
     who = reader()
     # `inspect.getsource` only passes the request on.
     caller = who.frame.f_back if who.frame and who.module == "inspect" else who.frame
-    if caller and caller.f_globals.get("__name__") in READ.deferring_readers:
+    asker = str(caller.f_globals.get("__name__")) if caller else ""
+    file = inspect.getsourcefile(inspect.unwrap(definition))
+    if not file or asker in READ.deferring_readers:
         return
-    if file := inspect.getsourcefile(inspect.unwrap(definition)):
-        if first:
-            READ.note_lines(file, first, last)
-        else:
-            READ.note_all_code(file)
+    is_of_a_module = first == 0
+    if not is_of_a_module:
+        READ.note_lines(file, first, last)
+    # The DSL looks through a kernel's module for its imports, which are module-level code.
+    elif not asker.startswith("cutlass."):
+        READ.note_all_code(file)
