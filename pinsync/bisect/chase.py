@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pinsync.bisect.search import Verdict
 from pinsync.evidence.model import CaseResult
 from pinsync.evidence.symptoms import symptom
+from pinsync.evidence.wording import ending
 from pinsync.model.verdicts import PASSES
 from pinsync.verify.narrowing import run_of
 from pinsync.verify.results import Result, TaskReport, Verification
@@ -66,9 +67,8 @@ class Chase:
 
 
 def described(result: Result) -> str:
-    verdict, stage, error = result.outcome[:3]
-    words = f"{result.name} on {result.conditions.target}: {verdict}"
-    return words + (f" at {stage}" if stage else "") + (f" ({error})" if error else "")
+    words = f"{result.name} on {result.conditions.target}: {ending(result.outcome)}"
+    return f"{words} ({result.outcome.error})" if result.outcome.error else words
 
 
 def failing(verification: Verification) -> dict[tuple[str, str], list[str]]:

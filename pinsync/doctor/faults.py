@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pinsync.doctor.expectations import Expectations
 from pinsync.doctor.repairs import NO_WAY_OUT, Repairs
+from pinsync.evidence.wording import cases_on_targets, headline
 from pinsync.judge.records import Failure
 from pinsync.knowledge.shipped import KnownBad
 from pinsync.model.findings import Finding
@@ -42,16 +43,13 @@ def _known_bad(entry: KnownBad, blocks: bool, expected: Expectations, repairs: R
 
 def _failed(failures: Sequence[Failure], expected: Expectations, repairs: Repairs) -> Finding:
     environment, first = expected.environment, failures[0]
-    targets = ", ".join(dict.fromkeys(each.conditions.target for each in failures))
-    cases = list(dict.fromkeys(each.case for each in failures))
-    more = f" and {len(cases) - 1} more" if cases[1:] else ""
-    error = (first.result.error or "").strip().partition("\n")[0]
+    cases = cases_on_targets((each.case, each.conditions.target) for each in failures)
     doubts = environment.doubts(first.conditions.versions, first.conditions.cuda)
     return Finding(
         "failed-pair",
         "warning" if doubts else "error",
         environment.packages[QUACK if QUACK in environment.packages else DSL].origin.location,
-        f"{expected.assess().stack.core} failed {first.case}{more} on {targets}",
+        f"{expected.assess().stack.core} failed {cases}",
         repairs.reach_goal(),
-        notes=(f"{first.result.stage}: {error}", *doubts),
+        notes=(f"{first.result.stage}: {headline(first.result)}", *doubts),
     )

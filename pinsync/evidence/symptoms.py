@@ -5,7 +5,9 @@ import re
 from pinsync.evidence.model import CaseResult, Conditions
 
 # Code moves between releases and keeps its fault, so places and free-standing numbers go.
+# Addresses, and the folder of a checkout, differ from run to run.
 _INCIDENTAL = re.compile(
+    r"""(?<![\w.])/[\w./+-]+|\b0x[0-9a-f]+\b|"""
     r"""\s*\([^()\s]+:\d+\)$|[\w./+-]+\.py["']?|\b\d+(?:\.\d+)?(?:e-?\d+)?\b"""
 )
 

@@ -9,8 +9,8 @@ from pinsync.compare.kernels import builds_of
 from pinsync.compare.side import Observation, Place, Side
 from pinsync.evidence.model import BUILT_IN
 from pinsync.evidence.symptoms import symptom
+from pinsync.evidence.wording import cases_on_targets
 from pinsync.model.findings import Finding, Location, Severity
-from pinsync.model.text import listed
 from pinsync.repository.project import Project
 from pinsync.rules.catalogue import LACK_OF_PROOF
 from pinsync.rules.stacks import pointing
@@ -161,10 +161,7 @@ def _is_judged(probe: str, comparisons: Sequence[Comparison]) -> bool:
 
 
 def name_cases(places: Sequence[Place]) -> str:
-    """Such as "t/test_a (and 2 more) on sm_90, sm_100"."""
-    first, *others = dict.fromkeys(place.case for place in places)
-    more = f" (and {len(others)} more)" if others else ""
-    return f"{first}{more} on {listed(dict.fromkeys(place.run.target for place in places))}"
+    return cases_on_targets((place.case, place.run.target) for place in places)
 
 
 def _at_the_base(comparison: Comparison, entry: Entry) -> str:

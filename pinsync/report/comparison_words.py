@@ -8,6 +8,7 @@ from typing import TypeVar
 from pinsync.compare.comparison import Comparison, Entry
 from pinsync.compare.kernels import kernel_changes
 from pinsync.compare.side import Observation, Side
+from pinsync.evidence.wording import ending
 from pinsync.model.targets import gpu_of
 from pinsync.model.text import counted
 
@@ -53,10 +54,7 @@ def counts(entries: Iterable[Entry]) -> str:
 
 
 def verdict_of(seen: Observation | None) -> str:
-    if seen is None:
-        return "no result"
-    verdict, stage = seen.result[:2]
-    return f"{verdict} at {stage}" if verdict == "failed" and stage else verdict
+    return ending(seen.result) if seen else "no result"
 
 
 def error_of(entry: Entry) -> str:

@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from pinsync.model.pair import DSL
-from pinsync.model.text import counted, one_line
+from pinsync.model.text import counted
+from pinsync.report.page import text_table
 from pinsync.repository.code.compilers import COMPILERS
 from pinsync.rules.kernels import Entry, by_compiler, count_proven
 
@@ -57,13 +58,12 @@ def kernel_table(entries: Sequence[Entry]) -> str:
 
 def _rows(entries: Sequence[Entry]) -> Iterator[str]:
     """The verdicts come first, as paths are long and of any length."""
-    targets = list(entries[0].targets)
-    width = max(map(len, ("compiled", *targets))) + 2
-    yield "".join(target.ljust(width) for target in targets) + "kernel\n"
+    rows = []
     for kernel, _, verdicts in sorted(entries, key=lambda each: not each.kernel.is_shipped):
-        cells = (("-" if each == "unknown" else each).ljust(width) for each in verdicts.values())
+        cells = ("-" if each == "unknown" else each for each in verdicts.values())
         note = "" if kernel.is_shipped else " (not shipped)"
-        yield "".join(cells) + one_line(f"{kernel.path}:{kernel.line} {kernel.name}{note}") + "\n"
+        rows.append([*cells, f"{kernel.path}:{kernel.line} {kernel.name}{note}"])
+    yield from (f"{line}\n" for line in text_table([*entries[0].targets, "kernel"], rows))
 
 
 def _summary(entries: Sequence[Entry], kind: str, package: str | None) -> str:

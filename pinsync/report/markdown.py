@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pinsync.model.findings import Finding
 from pinsync.model.text import counted, markdown_block
-from pinsync.report.page import Table, as_markdown
+from pinsync.report.page import markdown_table
 from pinsync.report.terminal import block, tally
 
 _MOST_FINDINGS = 50
@@ -20,7 +20,7 @@ def summary(findings: Sequence[Finding]) -> str:
     if shown:
         rows = [(f.severity, f.rule, str(f.location or ""), f.message) for f in shown]
         parts += [
-            as_markdown([Table(("Severity", "Rule", "Where", "Finding"), rows)]).rstrip(),
+            markdown_table(("Severity", "Rule", "Where", "Finding"), rows),
             "<details><summary>Excerpts, and what to do</summary>",
             markdown_block("\n\n".join(map(block, shown))),
             "</details>",

@@ -7,10 +7,12 @@ from typing import Any
 
 from pinsync.evidence.case_json import case_fields
 from pinsync.evidence.model import BUILT_IN, Conditions, Record
+from pinsync.evidence.wording import cases_on_targets, headline
 from pinsync.judge.matrix import Cell, Matrix
 from pinsync.model.pair import QUACK
 from pinsync.model.text import markdown_text, one_line
 from pinsync.model.verdicts import Standing
+from pinsync.report.page import padded
 
 # A sign as well as a word, so that nothing depends on colour.
 SIGNS: dict[Standing, str] = {"ran": "●", "compiled": "○", "failed": "✗", "unknown": "?"}
@@ -59,9 +61,7 @@ def _table(matrix: Matrix, escape: Callable[[str], str]) -> list[list[str]]:
     columns = [[name, *map(escape, texts)] for name, texts in row_headings(matrix).items()]
     for index, target in enumerate(matrix.targets):
         columns.append([target, *(escape(_wide_label(row.cells[index])) for row in matrix.rows)])
-    widths = ((column, max(map(len, column))) for column in columns)
-    padded = [[text.ljust(width) for text in column] for column, width in widths]
-    return [list(line) for line in zip(*padded, strict=True)]
+    return padded(list(zip(*columns, strict=True)))
 
 
 def _legend() -> list[str]:
@@ -87,15 +87,12 @@ def _causes(matrix: Matrix) -> list[str]:
     for cell in (cell for row in matrix.rows for cell in row.cells):
         for record in cell.records:
             for name, case in sorted(record.failures.items()):
-                error = (case.error or case.stage or "").strip().partition("\n")[0]
-                causes[error].append((name, record.conditions))
+                causes[headline(case) or case.stage or ""].append((name, record.conditions))
     lines = []
     for error, places in causes.items():
-        first, *others = dict.fromkeys(name for name, _ in places)
-        cases = f"{first} and {len(others)} more" if others else first
-        targets = ", ".join(dict.fromkeys(conditions.target for _, conditions in places))
+        cases = cases_on_targets((name, conditions.target) for name, conditions in places)
         pairs = ", ".join(dict.fromkeys(str(conditions.core) for _, conditions in places))
-        lines += [one_line(f"{cases} on {targets}, with {pairs}:"), f"    {one_line(error)}"]
+        lines += [one_line(f"{cases}, with {pairs}:"), f"    {one_line(error)}"]
     return lines
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from pinsync.evidence.model import BUILT_IN, CaseResult, Record
+from pinsync.evidence.wording import ending
 from pinsync.judge.matrix import Cell, Combination, Matrix
 from pinsync.model.text import printable
 from pinsync.report.matrix import MEANINGS, NOTHING, SIGNS, label, row_headings
@@ -118,8 +119,7 @@ def _record(record: Record, *, stale: bool) -> str:
 
 
 def _failure(name: str, case: CaseResult) -> str:
-    stage = f" at {case.stage}" if case.stage else ""
-    heading = _each("h4", [f"{SIGNS['failed']} {name} failed{stage}"])
+    heading = _each("h4", [f"{SIGNS['failed']} {name} {ending(case)}"])
     return heading + _each("pre", [case.error] if case.error else [])
 
 

@@ -43,6 +43,22 @@ class Excerpt(NamedTuple):
 Part: TypeAlias = Heading | Table | Items | Excerpt | str
 
 
+def padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Each cell as wide as its column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [list(map(str.ljust, row, widths)) for row in rows]
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [list(map(one_line, row)) for row in (header, *rows)]
+    return ["  ".join(row).rstrip() for row in padded(cells)]
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join(f"| {' | '.join(map(markdown_text, row))} |" for row in lines)
+
+
 def as_text(parts: Sequence[Part], *, colour: bool = False, indent: str = "  ") -> str:
     """`indent` is that of plain lines, which stand under a heading or by themselves."""
     lines = (line for part in parts for line in _text(part, colour, indent))
@@ -55,9 +71,7 @@ def _text(part: Part, colour: bool, indent: str) -> Iterator[str]:
             style = {"": "1", "bad": "1;31", "good": "1;32"}[tone]
             yield from ("", f"\x1b[{style}m{one_line(text)}\x1b[0m" if colour else one_line(text))
         case Table(header, rows):
-            cells = [list(map(one_line, row)) for row in (header, *rows)]
-            widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-            yield from ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+            yield from (f"  {line}" for line in text_table(header, rows))
         case Items(lines):
             yield from (f"  - {one_line(line)}" for line in lines)
         case Excerpt(text):
@@ -75,8 +89,7 @@ def _markdown(part: Part) -> str:
         case Heading(text, level):
             return f"{'#' * (level + 2)} {markdown_text(text)}"
         case Table(header, rows):
-            lines = (header, ["---"] * len(header), *rows)
-            return "\n".join(f"| {' | '.join(map(markdown_text, row))} |" for row in lines)
+            return markdown_table(header, rows)
         case Items(lines):
             return "\n".join(f"- {markdown_text(line)}" for line in lines)
         case Excerpt(text, is_diff):

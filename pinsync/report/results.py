@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pinsync.evidence.model import CaseResult, Conditions
+from pinsync.evidence.wording import ending
 from pinsync.model.pair import DSL
 from pinsync.model.text import markdown_block, markdown_text, printable
 from pinsync.model.verdicts import PASSES
+from pinsync.report.page import markdown_table, text_table
 from pinsync.verify.results import Result, Verification
 
 _VERDICTS = ("failed", "inconclusive", "ran", "compiled", "unsupported")
@@ -61,11 +63,9 @@ def result_fields(result: Result) -> dict[str, Any]:
 
 def _text(verification: Verification) -> Iterator[str]:
     for title, results in _by_candidate(verification).items():
-        rows = _grid(results)
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        header, *rows = _grid(results)
         yield title
-        for row in rows:
-            yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield from (f"  {line}" for line in text_table(header, rows))
         for heading, first in _problems(results):
             yield from ("", heading, f"  {first.outcome.error}", f"  log: {first.log}")
         yield ""
@@ -76,9 +76,7 @@ def _text(verification: Verification) -> Iterator[str]:
 def _markdown(verification: Verification) -> Iterator[str]:
     for title, results in _by_candidate(verification).items():
         header, *rows = _grid(results)
-        yield from (f"### {markdown_text(title)}", "")
-        for row in (header, ["---"] * len(header), *rows):
-            yield f"| {' | '.join(map(markdown_text, row))} |"
+        yield from (f"### {markdown_text(title)}", "", markdown_table(header, rows))
         for heading, first in _problems(results):
             yield from ("", markdown_text(heading), "", markdown_block(first.outcome.error or ""))
         yield ""
@@ -129,8 +127,7 @@ def _problems(results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
         for result in group:
             targets[result.name].append(result.conditions.target)
         cases = "; ".join(f"{name} on {', '.join(where)}" for name, where in targets.items())
-        stage = f" at {outcome.stage}" if outcome.stage else ""
-        yield f"{outcome.verdict}{stage}: {cases}", group[0]
+        yield f"{ending(outcome)}: {cases}", group[0]
 
 
 def _remarks(verification: Verification) -> Iterator[str]:

@@ -97,8 +97,8 @@ def test_lists_each_kernel_with_its_proof(cli, proven):
         "targets": {"sm_90": "unknown", "sm_100": "compiled"},
     }
     assert cli("kernels", root).out.splitlines()[1:] == [
-        "-         compiled  k.py:2 first",
-        "-         -         k.py:5 Gemm.kernel",
+        "-      compiled  k.py:2 first",
+        "-      -         k.py:5 Gemm.kernel",
         "2 kernels in the repository, 1 proven for some target",
     ]
     assert "Own kernels: 1 of 2 proven" in cli("check", root).out

@@ -1,0 +1,22 @@
+"""How every report words a case's ending."""
+
+from collections.abc import Iterable
+
+from pinsync.evidence.model import CaseResult
+from pinsync.model.text import listed
+
+
+def ending(result: CaseResult) -> str:
+    """Such as "compiled", or "failed at launch"."""
+    return f"{result.verdict} at {result.stage}" if result.stage else result.verdict
+
+
+def headline(result: CaseResult) -> str:
+    """The first line of its error."""
+    return (result.error or "").strip().partition("\n")[0]
+
+
+def cases_on_targets(places: Iterable[tuple[str, str]]) -> str:
+    """Such as "fa4/paged and 2 more on sm_90, sm_100". Each place is a case with its target."""
+    cases, targets = zip(*places, strict=True)
+    return f"{listed(dict.fromkeys(cases), most=1)} on {listed(dict.fromkeys(targets))}"
