@@ -25,6 +25,8 @@ NOT_A_USUAL_CALL = re.compile(
     r"|perf|bench|fuzz|stress|large|tune|diagnostic"
 )
 _MAKES_TENSORS = re.compile(r"\b(?:rand(?:n|int)?|empty|zeros|ones|full|arange)(?:_like)?\b|inputs")
+# Any launcher allocates its outputs, so `empty` and `zeros` tell nothing there.
+_MAKES_INPUTS = re.compile(r"\b(?:rand(?:n|int)?|ones)\b")
 _COMPARES = re.compile(r"(?i)close|cosine|[ _]ref(?:erence)?(?:\b|_)")
 _BACKENDS = re.compile(r"(?i)trtllm|cutile|cudnn|cublas|triton|tilelang|deep_?gemm")
 _ASKS_FOR_DSL = re.compile(r"(?i)(?<!exe)cute|dsl")
@@ -89,9 +91,21 @@ def _tests_in(path: str, reach: Reach) -> Iterator[_Test]:
         # From afar, only a test that asks for the DSL is likely to get it.
         farthest = FARTHEST if _ASKS_FOR_DSL.search(words) else FARTHEST - 1
         distances = {kernel: d for kernel, d in found[name].items() if d <= farthest}
-        if distances and file.tests[name] and _MAKES_TENSORS.search(words):
+        if distances and file.tests[name] and _makes_tensors(words, distances, reach):
             promise = _promise(f"{posixpath.basename(path)} {name}", words, distances)
             yield _Test(path, name, distances, promise, file.tests[name])
+
+
+def _makes_tensors(words: str, kernels: Collection[Kernel], reach: Reach) -> bool:
+    """The test does, or what it calls in a kernel's file makes them for it."""
+    if _MAKES_TENSORS.search(words):
+        return True
+    for path in {kernel.path for kernel in kernels}:
+        file = reach.definitions(path)
+        launchers = reach.of(path).keys() & set(words.split())
+        if any(_MAKES_INPUTS.search(" ".join(file.words_behind(each))) for each in launchers):
+            return True
+    return False
 
 
 def _promise(title: str, words: str, kernels: Collection[Kernel]) -> float:

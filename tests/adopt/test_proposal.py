@@ -205,3 +205,16 @@ def test_of_two_tests_for_a_kernel_the_one_with_fewer_parameters_is_chosen(chose
     tests = tests.replace("def test_sw", "@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_sw")
 
     assert chosen({"norm.py": kernel("rms"), "test_a.py": tests}) == ["test_a.py::test_once"]
+
+
+def test_a_repository_with_only_triton_gets_a_probe(proposed):
+    source = """import torch, triton
+@triton.jit
+def copy_kernel(x): ...
+def copy(dtype):
+    copy_kernel[(1,)](torch.randn(4, dtype=dtype))
+"""
+    test = "import ops\ndef test_triton_copy():\n    ops.copy(None)\n"
+    found = proposed({"requirements.txt": "triton==3.6.0\n", "ops.py": source, "test_a.py": test})
+
+    assert found["probes"] == {"tests": {"pytest": ["test_a.py"]}}

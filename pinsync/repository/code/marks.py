@@ -21,6 +21,8 @@ _CALLED = re.compile(r"(?<![\w.])(?!(?:tl|gl)\.)(?:\w+\.)*+(\w++)(?=[ \t]*\()")
 _LAUNCH = re.compile(r"\]\(|\[\(?\n|\.(?:run|warmup)\(")
 _BEFORE_LAUNCH = re.compile(r"\b(\w++)\)?(?:\[|\.(?:run|warmup)\()")
 _LONGEST_GRID = 300
+# In functions, between a mark and the function that it is of.
+_FARTHEST_ABOVE = 500
 _IMPORT = re.compile(r"import\b[ \t]*(?:\([^)]*|[^\n;]*)")
 _RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
 
@@ -91,6 +93,11 @@ class _File:
     def _first_after(self, offset: int) -> int:
         return bisect_left(self._functions, offset, key=lambda function: function.start)
 
+    def _above(self, offset: int) -> Iterator[Function]:
+        """The nearest first."""
+        last = self._first_after(offset) - 1
+        return (self._functions[at] for at in range(last, max(last - _FARTHEST_ABOVE, -1), -1))
+
     def decorated(self) -> Iterator[_Mark]:
         for match in _DECORATOR.finditer(self.code):
             if compiler := self._decorating(match[1]):
@@ -102,15 +109,15 @@ class _File:
         """As in `kernel = triton.jit(function)`."""
         for match in _WRAPPING.finditer(self.code):
             if compiler := self._decorating(match[1]):
-                above = self._functions[: self._first_after(match.start())]
-                for function in [each for each in above if each.short_name == match[2]][-1:]:
+                above = self._above(match.start())
+                if function := next((f for f in above if f.short_name == match[2]), None):
                     yield _Mark(function, compiler, function.start)
 
     def blocks(self) -> Iterator[_Mark]:
         for match in _BLOCK.finditer(self.code):
             if compiler := self._compiler(match[1], Compiler.is_block):
-                above = self._functions[: self._first_after(match.start())]
-                for function in [each for each in above if each.end > match.start()][-1:]:
+                above = self._above(match.start())
+                if function := next((f for f in above if f.end > match.start()), None):
                     yield _Mark(function, compiler, function.start)
 
     def returns_a_value(self, function: Function) -> bool:
