@@ -2,95 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
 
 from pinsync.compare.comparison import Comparison, Entry
 from pinsync.compare.kernels import builds_of
-from pinsync.compare.side import Observation, Place, Side
-from pinsync.evidence.model import BUILT_IN
-from pinsync.evidence.symptoms import symptom
+from pinsync.compare.side import Place
 from pinsync.evidence.wording import cases_on_targets
+from pinsync.gate.setbacks import Setback, setbacks, state_of
 from pinsync.model.findings import Finding, Location, Severity
 from pinsync.repository.project import Project
-from pinsync.rules.catalogue import LACK_OF_PROOF
 from pinsync.rules.stacks import pointing
-
-# `absent` is a case that the side does not have, and `unknown` one that has not been run.
-State = Literal["clean", "gap", "failed", "absent", "unknown"]
-
-
-class Setback(NamedTuple):
-    """A case with a failure or a gap that it did not have."""
-
-    entry: Entry
-    is_failure: bool
-    severity: Severity
-
-    @property
-    def cause(self) -> str:
-        if self.entry.after is None:
-            return "it has no result: it could not decide, or it was not run"
-        result = self.entry.after.result
-        return (result.error if self.is_failure else result.gap or result.error) or ""
-
-
-def own_entries(comparison: Comparison) -> list[Entry]:
-    return [each for each in comparison.entries() if each.place.run.suite != BUILT_IN]
-
-
-def state_of(side: Side, place: Place) -> State:
-    if seen := side.leading(place):
-        if seen.result.verdict == "failed":
-            return "failed"
-        return "gap" if seen.result.gap or seen.result.verdict == "inconclusive" else "clean"
-    if side.lacks(place):
-        return "absent"
-    return "gap" if side.is_undecided(place) else "unknown"
-
-
-def setbacks(comparison: Comparison) -> list[Setback]:
-    found = []
-    for entry in own_entries(comparison):
-        before, after = (state_of(side, entry.place) for side in comparison)
-        if after == "failed" and _is_new_failure(comparison, entry, before):
-            found.append(Setback(entry, is_failure=True, severity="error"))
-        elif after == "gap" and _is_new_gap(entry, before):
-            severity = _gravity_of_gap(comparison, entry, before)
-            found.append(Setback(entry, is_failure=False, severity=severity))
-    return found
-
-
-def old_gaps(comparison: Comparison) -> list[Place]:
-    """The cases that have a gap, and were no better at the base."""
-    new = {setback.entry.place for setback in setbacks(comparison)}
-    places = (entry.place for entry in own_entries(comparison) if entry.place not in new)
-    return [place for place in places if state_of(comparison.after, place) == "gap"]
-
-
-def _is_new_failure(comparison: Comparison, entry: Entry, before: State) -> bool:
-    """Another release may word an old failure otherwise. With one stack, only the code can."""
-    if not (before == "failed" and entry.before and entry.after):
-        return True
-    return comparison.is_of_code and symptom(entry.before.result) != symptom(entry.after.result)
-
-
-def _is_new_gap(entry: Entry, before: State) -> bool:
-    if before == "gap":
-        return _count_caught(entry.after) > _count_caught(entry.before)
-    return before != "failed"
-
-
-def _count_caught(seen: Observation | None) -> int:
-    return len(seen.result.caught) if seen else 0
-
-
-def _gravity_of_gap(comparison: Comparison, entry: Entry, before: State) -> Severity:
-    is_skipped = entry.verdicts[1] == "unsupported"
-    # A new test that is for another GPU takes nothing from the proof.
-    if is_skipped and (before == "absent" or entry.verdicts[0] == "unsupported"):
-        return "warning"
-    # A new stack must be proven, but code is blamed only for what is known to be its doing.
-    return "warning" if before == "unknown" and comparison.is_of_code else "error"
 
 
 def setback_findings(project: Project, comparison: Comparison) -> Iterator[Finding]:
@@ -113,51 +33,6 @@ def setback_findings(project: Project, comparison: Comparison) -> Iterator[Findi
         remedy = f"`pinsync verify --probe {suite}` repeats it, and names its log"
         location = _place_to_blame(project, comparison, first, cause)
         yield Finding(rule, severity, location, message, remedy, notes=tuple(notes), probe=suite)
-
-
-def without_settled(
-    findings: Sequence[Finding], comparisons: Sequence[Comparison]
-) -> list[Finding]:
-    """A probe's evidence is judged as a whole. Its cases, set beside the base's, say more."""
-    kept = []
-    for finding in findings:
-        if not finding.probe or not comparisons:
-            kept.append(finding)
-        elif finding.rule == "failed-pair" and not finding.is_new:
-            kept += _as_old_failure(finding, comparisons)
-        elif not (_is_about_lacking_proof(finding) and _is_judged(finding.probe, comparisons)):
-            kept.append(finding)
-    return kept
-
-
-def _as_old_failure(finding: Finding, comparisons: Sequence[Comparison]) -> list[Finding]:
-    """Nothing is left of it where each of its failures is new, and has a finding of its own."""
-    failures = new = 0
-    for comparison in comparisons:
-        entries = (e for e in own_entries(comparison) if e.place.run.suite == finding.probe)
-        failed = {entry.place for entry in entries if entry.verdicts[1] == "failed"}
-        failures += len(failed)
-        new += sum(each.entry.place in failed for each in setbacks(comparison))
-    if not failures:
-        return [finding]
-    return [finding._replace(is_new=False)] if new < failures else []
-
-
-def _is_about_lacking_proof(finding: Finding) -> bool:
-    """Other than what `require` demands, which is the whole proof."""
-    is_demanded = finding.severity == "error"
-    return finding.rule == "unproven-bump" or (finding.rule in LACK_OF_PROOF and not is_demanded)
-
-
-def _is_judged(probe: str, comparisons: Sequence[Comparison]) -> bool:
-    """Whether each of its cases has been run on today's code, and some have built kernels."""
-    for _, after in comparisons:
-        runs = [run for run in after.scope.runs if run.suite == probe]
-        results = (after.leading(place) for place in after.places if place.run in runs)
-        has_built = any(seen and (seen.result.kernels or seen.result.builds) for seen in results)
-        if after.scope.globs or not (has_built and all(map(after.is_settled, runs))):
-            return False
-    return True
 
 
 def name_cases(places: Sequence[Place]) -> str:

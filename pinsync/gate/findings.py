@@ -42,7 +42,7 @@ def gate_findings(stacks: StackChange, change: "Change | None") -> list[Finding]
     marked = [each._replace(is_new=True) for each in about_change]
     findings = findings_of(stacks.after, marked)
     if change:
-        from pinsync.gate.cases import without_settled
+        from pinsync.gate.settled import without_settled
 
         findings = without_settled(findings, change.of_own_probes)
     findings = _without_repeats(findings)

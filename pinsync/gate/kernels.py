@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pinsync.compare.comparison import Comparison
 from pinsync.compare.kernels import KernelChange, builds_of, kernel_changes, unreached
 from pinsync.compare.side import Place, Run
-from pinsync.gate.cases import name_cases, setbacks
+from pinsync.gate.cases import name_cases
+from pinsync.gate.setbacks import setbacks
 from pinsync.model.findings import Finding, Location, Related
 from pinsync.model.text import counted, listed
 from pinsync.repository.code.model import Kernel

@@ -9,9 +9,9 @@ from pinsync.compare.comparison import Comparison, Entry
 from pinsync.compare.kernels import builds_of
 from pinsync.compare.side import Observation
 from pinsync.gate.base import Base
-from pinsync.gate.cases import own_entries, state_of
 from pinsync.gate.files import ChangedFiles
 from pinsync.gate.floor import Weakening, counterpart
+from pinsync.gate.setbacks import own_entries, state_of
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.settings import Settings
 from pinsync.model.text import listed

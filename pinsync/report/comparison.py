@@ -25,7 +25,7 @@ from pinsync.report.comparison_words import (
     verdict_of,
     why_unknown,
 )
-from pinsync.report.kernel_changes import kernel_parts, unreached_parts
+from pinsync.report.kernel_changes import ROWS_FOR_A_REVIEWER, kernel_parts, unreached_parts
 from pinsync.report.page import Excerpt, Heading, Items, Part, Table
 from pinsync.repository.code.model import Kernel
 
@@ -44,7 +44,9 @@ class Room(NamedTuple):
 
 WHOLE = Room(*[1_000_000] * len(Room._fields))
 # For a pull request's comment, which GitHub limits to 65,536 characters.
-COMMENT = Room(comparisons=2, rows=8, errors=3, names=4, listings=3, diff_lines=40, kernels=40)
+COMMENT = Room(
+    comparisons=2, rows=8, errors=3, names=4, listings=3, diff_lines=40, kernels=ROWS_FOR_A_REVIEWER
+)
 
 _FOR_ALL = "pinsync compare shows all, in a terminal or as HTML"
 _LONGEST_ERROR = 600

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from pinsync.compare.comparison import Comparison
 from pinsync.compare.kernels import kernel_changes
 from pinsync.compare.sides import Subject
-from pinsync.gate.cases import name_cases, old_gaps
+from pinsync.gate.cases import name_cases
+from pinsync.gate.setbacks import old_gaps
 from pinsync.model.text import counted
-from pinsync.report.comparison import COMMENT, subject_parts
-from pinsync.report.kernel_changes import kernel_parts, unreached_parts
+from pinsync.report.kernel_changes import ROWS_FOR_A_REVIEWER, kernel_parts, unreached_parts
 from pinsync.report.page import Part, as_markdown, as_text
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def change_text(subject: Subject, own: Sequence[Comparison], results: "Sequence[
     """`own` are the comparisons of the root's stacks. Failures are left to the findings."""
     parts: list[Part] = []
     for comparison in own:
-        parts += kernel_parts(kernel_changes(comparison), subject.edited, COMMENT.kernels)
+        parts += kernel_parts(kernel_changes(comparison), subject.edited, ROWS_FOR_A_REVIEWER)
     parts += [*unreached_parts(subject), *_remarks(own, results)]
     return as_text(parts, indent="") if parts else ""
 
@@ -29,6 +29,9 @@ def change_markdown(
     subject: Subject, own: Sequence[Comparison], results: "Sequence[Result]"
 ) -> str:
     """What `pinsync compare --base` shows, as far as there are results."""
+    # The hook, which prints text, is spared the import.
+    from pinsync.report.comparison import COMMENT, subject_parts
+
     return as_markdown([*subject_parts(subject, COMMENT), *_remarks(own, results)])
 
 

@@ -11,6 +11,7 @@ from pinsync.model.text import counted, listed
 from pinsync.report.page import Part, Table
 from pinsync.repository.code.model import Kernel
 
+ROWS_FOR_A_REVIEWER = 40
 _HEADER = ("kernel", "target", "code", "registers", "shared memory (bytes)", "stack frame")
 _MOST_NAMED = 8
 _LONGEST_NAME = 120
