@@ -71,6 +71,10 @@ def test_case(cli, tree, monkeypatch, case, snippets):
     monkeypatch.chdir(root)
     for step in case["steps"]:
         write(step.get("write", {}))
+        for name, (old, new) in step.get("edit", {}).items():
+            text = (root / name).read_text()
+            assert old in text
+            write({name: text.replace(old, new)})
         if "run" in step:
             run_step(cli, step)
     for name, text in case.get("ends-with", {}).items():
