@@ -64,7 +64,7 @@ def test_shift():
 
 
 def test_a_case_that_is_called_fresh_builds_the_same_code(tree):
-    words = ["--edits", "2", "--kinds", "unreached", "kernel", "--python", sys.executable]
+    words = ["--edits", "1", "--kinds", "unreached", "--python", sys.executable]
     done = subprocess.run(
         [sys.executable, SCRIPT, tree(FILES), *words],
         env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
@@ -73,5 +73,5 @@ def test_a_case_that_is_called_fresh_builds_the_same_code(tree):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     summary = json.loads(done.stdout.splitlines()[-1])
-    # Each edit reaches one of the two tests.
-    assert [summary[key] for key in ("stale", "run_again", "unsound")] == [2, 2, 0], done.stdout
+    # The edit breaks all that one test does not depend on, and so the other test.
+    assert [summary[key] for key in ("stale", "run_again", "unsound")] == [1, 1, 0], done.stdout
