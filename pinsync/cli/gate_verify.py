@@ -13,6 +13,7 @@ from pinsync.evidence.model import BUILT_IN, BUILT_IN_PROBES
 from pinsync.gate.base import Base
 from pinsync.gate.change import Change
 from pinsync.gate.rehearsals import Rehearsals
+from pinsync.gate.setbacks import setbacks
 from pinsync.gate.stacks import StackChange
 from pinsync.model.probes import could_match
 from pinsync.model.text import one_line
@@ -80,7 +81,10 @@ def _could_not_start(report: TaskReport) -> bool:
 
 def _has_decided_nothing(change: Change, results: Sequence[Result]) -> bool:
     """Gaps that the base had too block nothing, but a run with nothing else is no pass."""
-    for _, after in change.of_own_probes:
+    for comparison in change.of_own_probes:
+        if any(each.severity == "error" for each in setbacks(comparison)):
+            return False
+        after = comparison.after
         for place in after.places:
             seen = after.leading(place) if place.run.suite != BUILT_IN else None
             if seen and (seen.result.kernels or seen.result.verdict in (*PASSES, "failed")):

@@ -163,21 +163,30 @@ class Side:
 
     def lacks(self, place: Place) -> bool:
         """Whether one of the repository's probes is known not to have this case."""
-        return place.run in self._names and place.case not in self._names[place.run]
+        return (
+            place.run in self._names and self._listed_as(place).case not in self._names[place.run]
+        )
+
+    def _listed_as(self, place: Place) -> Place:
+        """A file, or a whole selection, whose tests cannot be listed is one case for them all."""
+        names = self._names.get(place.run, ())
+        candidates = (place.case, place.case.partition("::")[0], f"{place.run.suite}/tests")
+        return next((Place(place.run, case) for case in candidates if case in names), place)
 
     def is_undecided(self, place: Place) -> bool:
         """Whether the case exists, and its last run left no result to store."""
+        place = self._listed_as(place)
         is_listed = place.case in self._names.get(place.run, ())
         return is_listed and not self._seen.get(place) and place not in self.stale
 
     def is_settled(self, run: Run) -> bool:
         """Whether all the cases of a run are known, and none waits to be run again."""
         waiting = (p for p in self.stale if p.run == run and not self.lacks(p))
-        return run in self.listed and all(self._seen.get(place) for place in waiting)
+        return run in self.listed and all(self.leading(p) or self.is_undecided(p) for p in waiting)
 
     def observations(self, place: Place) -> list[Observation]:
         """The most telling first. Of a member that the stack lacks, the newest release speaks."""
-        seen = [] if self.lacks(place) else self._seen.get(place, [])
+        seen = [] if self.lacks(place) else self._seen.get(self._listed_as(place), [])
         members = self.scope.members.values() if place.run.suite == BUILT_IN else ()
         for name in (member.name for member in members if member.owns(place.case)):
             releases = [Version(each.conditions.versions.get(name, "0")) for each in seen]

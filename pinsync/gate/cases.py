@@ -8,7 +8,7 @@ from pinsync.compare.kernels import builds_of
 from pinsync.compare.side import Place
 from pinsync.evidence.wording import cases_on_targets
 from pinsync.gate.setbacks import Setback, setbacks, state_of
-from pinsync.model.findings import Finding, Location, Severity
+from pinsync.model.findings import Finding, Location
 from pinsync.repository.project import Project
 from pinsync.rules.stacks import pointing
 
@@ -16,13 +16,14 @@ from pinsync.rules.stacks import pointing
 def setback_findings(project: Project, comparison: Comparison) -> Iterator[Finding]:
     """One for each cause, however many cases meet it."""
     failure_rule = "new-failure" if comparison.is_of_code else "failed-pair"
-    by_cause: dict[tuple[str, Severity, str], list[Setback]] = {}
-    for each in setbacks(comparison):
+    by_cause: dict[tuple[str, str], list[Setback]] = {}
+    # Of each group the first speaks: an error, and then a case that the base had.
+    for each in sorted(setbacks(comparison), key=lambda s: (s.severity, s.entry.before is None)):
         rule = failure_rule if each.is_failure else "new-gap"
-        by_cause.setdefault((rule, each.severity, each.cause), []).append(each)
-    for (rule, severity, cause), group in by_cause.items():
+        by_cause.setdefault((rule, each.cause), []).append(each)
+    for (rule, cause), group in by_cause.items():
         places = [each.entry.place for each in group]
-        first = group[0].entry
+        first, severity = group[0].entry, group[0].severity
         suite = first.place.run.suite
         verb = "has a gap" if rule == "new-gap" else "fails"
         stack = "" if comparison.is_of_code else f"with {comparison.after.stack.core}, "

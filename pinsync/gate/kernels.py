@@ -58,9 +58,11 @@ def _unproven(
         was = comparison.before.leading(place)
         if was and not after.leading(place) and not after.lacks(place):
             waiting.update(build.definition for build in builds_of(was.result))
-    built = {change.definition for change in changes if change.after}
+    decided = {change.definition for change in changes if change.after or change.code != "unknown"}
     beyond_reach = unreached([comparison], edited)
-    unbuilt = [each for each in edited if each.definition not in built and each not in beyond_reach]
+    unbuilt = [
+        each for each in edited if each.definition not in decided and each not in beyond_reach
+    ]
     proven_before = [kernel for definition, kernel in kernels.items() if definition in waiting]
     return list(dict.fromkeys([*unbuilt, *proven_before]))
 

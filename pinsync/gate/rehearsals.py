@@ -11,7 +11,7 @@ from pinsync.compare.side import Place, Run
 from pinsync.edits.pin import reread
 from pinsync.evidence.model import BUILT_IN
 from pinsync.gate.change import Change
-from pinsync.gate.checkout import lend_untracked_files
+from pinsync.gate.checkout import lend_built_files
 from pinsync.gate.floor import has_files
 from pinsync.model.errors import InputError, ResolutionError
 from pinsync.model.text import printable
@@ -101,7 +101,7 @@ class Rehearsals:
 
     @cached_property
     def _prover_at_base(self) -> Prover:
-        lend_untracked_files(self._change.survey.project.root, self._base_project.root)
+        lend_built_files(self._change.survey.project.root, self._base_project.root)
         return self._open_prover(reread(self._base_project, everything=True))
 
 

@@ -120,6 +120,14 @@ def test_a_new_test_for_another_gpu_only_warns(repository):
     assert repository.new_findings() == (0, ["new-gap warning"])
 
 
+def test_a_file_that_is_now_skipped_whole_is_a_gap_of_each_of_its_tests(repository):
+    test = {"k.py::test_gemm": repository.built("gemm")}
+    repository.prove(without=["gemm"], **test).commit().edit(*EDIT)
+    repository.prove(without=["gemm"], **{"k.py": repository.reading("gemm", SKIPPED)})
+
+    assert repository.new_findings() == (1, ["new-gap error"])
+
+
 def test_a_deleted_kernel_is_no_loss(repository):
     repository.prove().commit().write({"gemm.py": ""})
     repository.prove(gemm=repository.reading("gemm", NO_KERNEL))
