@@ -1,7 +1,9 @@
-"""`pinsync pin`: move every copy of both pins, or none."""
+"""`pinsync pin`: move every copy of some pins, or none."""
 
 import argparse
+import re
 import sys
+from pathlib import Path
 
 from pinsync.cli import options
 from pinsync.cli.options import load_project
@@ -15,7 +17,12 @@ from pinsync.rules.run import check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pair", type=Pins.parse, metavar="DSL,QUACK", help="such as 4.6.2,0.6.4")
+    parser.add_argument(
+        "words",
+        nargs="+",
+        metavar="PINS",
+        help="a pair such as 4.6.2,0.6.4, the DSL alone, or NAME==VERSION for any members",
+    )
     options.add_path(parser)
     parser.add_argument(
         "--force",
@@ -31,16 +38,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
 
 
+def _take_pins(arguments: argparse.Namespace) -> Pins:
+    """The list takes the repository's path too, which is told from a pin by how it is spelled."""
+    *words, last = arguments.words
+    is_pin = "==" in last or re.fullmatch(r"none|\d+\.\d[\w.,+]*", last)
+    if words and (not is_pin or Path(last).is_dir()):
+        arguments.path = Path(last)
+        return Pins.parse(",".join(word.strip(",") for word in words))
+    return Pins.parse(",".join(word.strip(",") for word in arguments.words))
+
+
 def run(arguments: argparse.Namespace) -> int:
+    pins = _take_pins(arguments)
     project = load_project(arguments)
-    edit = apply(project, arguments.pair, force=arguments.force, constraints=arguments.constraints)
+    edit = apply(project, pins, force=arguments.force, constraints=arguments.constraints)
     findings = edit.objections or check(reread(project))
     if arguments.format == "json":
         sys.stdout.write(json_document(findings, edit_fields(edit)))
     elif edit.objections:
         for objection in findings:
             print(block(objection, wants_colour(sys.stdout)), end="\n\n")
-        print(f"No file was changed. To pin {arguments.pair} all the same, add --force.")
+        print(f"No file was changed. To pin {pins} all the same, add --force.")
     else:
         print(edit_text(edit), "\nLeft to do:\n" if findings else "", sep="", end="")
         for finding in findings:

@@ -12,7 +12,8 @@ from pinsync.model.errors import InputError
 from pinsync.model.verdicts import exit_code
 from pinsync.report import candidates
 from pinsync.repository.project import Project
-from pinsync.resolve.ranking import Ranking, rank_pairs
+from pinsync.resolve.ranking import Ranking, rank_options
+from pinsync.rules.advice import pin_command
 from pinsync.solve.resolver import open_resolver
 
 
@@ -42,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     with open_resolver(
         source_options(arguments), project, target_platform(arguments), {}
     ) as resolver:
-        ranking = rank_pairs(project, resolver, latest=arguments.latest, fresh=fresh)
+        ranking = rank_options(project, resolver, latest=arguments.latest, fresh=fresh)
     best = next((option for option in ranking.options if option.status == "fits"), None)
     results = []
     if best and arguments.verify:
@@ -51,9 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
         ranking.choose(best)
     changed: list[str] = []
     if ranking.chosen and arguments.write:
-        from pinsync.edits.pin import pin_pair
+        from pinsync.edits.pin import write_pins
 
-        changed = pin_pair(project, ranking.chosen.pair)
+        changed = write_pins(project, ranking.chosen.pins)
     if arguments.format == "json":
         print(json.dumps(candidates.as_json(ranking, changed) | {"results": results}, indent=2))
     else:
@@ -83,8 +84,8 @@ def _next_step(arguments: argparse.Namespace, ranking: Ranking) -> str:
         return f"Next: pinsync resolve{path} --latest" if elsewhere else ""
     if arguments.write:
         return "" if arguments.verify else f"Next: pinsync verify{path}"
-    if ranking.is_exact and chosen.pair == ranking.current:
+    if ranking.is_exact and chosen.pins == ranking.current:
         return ""
     if arguments.verify:
-        return f"Next: pinsync pin {chosen.pair.argument}{path}"
+        return f"Next: {pin_command(chosen.pins)}{path}"
     return f"Next: pinsync resolve{path}{' --latest' if arguments.latest else ''} --verify --write"

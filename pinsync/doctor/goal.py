@@ -97,6 +97,6 @@ def _nearest(expected: Expectations, limits: Sequence[Declaration]) -> dict[str,
     pairs = [Pins.of_pair(Version(dsl), quack) for quack in quacks for dsl in search.declared(DSL)]
     today = Pins.core_of({name: str(version) for name, version in installed.items()})
     is_wanted = any(name in wanted for name in PAIR) and all(map(search.declared, wanted))
-    pair = choose(pairs, judged, dsl=installed.get(DSL), keep=today) if is_wanted else None
+    pair = choose(pairs, judged, today=installed.get(DSL), keep=today) if is_wanted else None
     goal = judged(pair)[0].stack.packages if pair else {}
     return {name: Version(goal[name]) for name in wanted if name in goal}

@@ -42,7 +42,7 @@ def add(project: Project, additions: Sequence[Addition], changes: Sequence[Chang
 def _pin(addition: Addition) -> str:
     marker = addition.beside.marker
     condition = f"; {str(marker).replace(chr(34), chr(39))}" if marker else ""
-    return f"{addition.name}=={addition.version}{condition}"
+    return f"{addition.name}{addition.extras}=={addition.version}{condition}"
 
 
 def _as_line(text: Text, addition: Addition) -> str:

@@ -1,24 +1,26 @@
-"""Why `pin` should not write a pair."""
+"""Why `pin` should not write some pins."""
 
 from collections.abc import Iterator
 
 from pinsync.edits.additions import can_add
 from pinsync.model.findings import Finding
 from pinsync.model.pins import Pins
+from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
+from pinsync.rules.advice import follows_root, is_moved_by_pin
 from pinsync.rules.pins import by_hand
 from pinsync.rules.sightings import sightings
 from pinsync.rules.stacks import errors_against
 from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import left_out
-from pinsync.rules.wanted import follows_pair, unmovable, wanted_additions
+from pinsync.rules.wanted import unmovable, wanted_additions
 
 # How many lines apart two arguments of one command may be.
 _SAME_COMMAND = 3
 
 
-def objections(survey: Survey, pair: Pins, *, keeps_file: bool = False) -> list[Finding]:
-    """The errors that `check` would find in the pair itself, and pins that could not follow.
+def objections(survey: Survey, pins: Pins, *, keeps_file: bool = False) -> list[Finding]:
+    """The errors that `check` would find in the new stack, and pins that could not follow.
 
     With `keeps_file` the constraints file states the pair, even if no manifest does.
     """
@@ -27,14 +29,10 @@ def objections(survey: Survey, pair: Pins, *, keeps_file: bool = False) -> list[
         return [left_out(project.repository.absent, "error")]
     if not survey.installs:
         return []
-    additions = wanted_additions(survey, pair)
+    additions = wanted_additions(survey, pins)
     installs = (each.install for each in survey.judgments.everything[1:])
-    others = (
-        each
-        for each in installs
-        if not each.is_optional and any(_is_moved(survey, pin) for pin in each.members)
-    )
-    judged = (survey.judgments.with_pins(track, pair) for track in (survey.installs[0], *others))
+    others = (each for each in installs if not each.is_optional and _is_touched(survey, each, pins))
+    judged = (survey.judgments.with_pins(track, pins) for track in (survey.installs[0], *others))
     errors = [error for each in judged for error in errors_against(survey, each)]
     # The lines that these point at still hold the old pair.
     found = list(dict.fromkeys(each._replace(location=None, related=()) for each in errors))
@@ -49,9 +47,9 @@ def objections(survey: Survey, pair: Pins, *, keeps_file: bool = False) -> list[
         for each in additions
         if not can_add(project, each)
     ]
-    found += _from_urls(survey, pair)
-    found += _beside_the_unknown(survey, pair)
-    found += () if additions or keeps_file else _undeclared(survey, pair)
+    found += _from_urls(survey, pins)
+    found += _beside_the_unknown(survey, pins)
+    found += () if additions or keeps_file else _undeclared(survey, pins)
     return found + [
         Finding(
             "drift",
@@ -60,21 +58,25 @@ def objections(survey: Survey, pair: Pins, *, keeps_file: bool = False) -> list[
             f"{pin} cannot be edited, and would be left behind",
             by_hand(pin),
         )
-        for pin in unmovable(survey, pair)
+        for pin in unmovable(survey, pins)
     ]
 
 
-def _is_moved(survey: Survey, pin: Declaration) -> bool:
-    is_kept_apart = survey.ignores.silence("drift", pin.location)
-    return pin.role != "lock" and follows_pair(survey, pin) and not is_kept_apart
+def _is_touched(survey: Survey, install: Install, pins: Pins) -> bool:
+    members = survey.project.knowledge.members
+    # torch and the frameworks differ from file to file, and only the root's must move.
+    names = [name for name in pins.names if name in members and not members[name].everywhere]
+    return any(is_moved_by_pin(survey, pin) for name in names for pin in install.named(name))
 
 
-def _beside_the_unknown(survey: Survey, pair: Pins) -> Iterator[Finding]:
+def _beside_the_unknown(survey: Survey, pins: Pins) -> Iterator[Finding]:
     """One command may pin the DSL for the sake of a release of FA4 that could not be read."""
     for pin in survey.pins:
-        if pin.role != "copy" or str(pin.exact) == pair.packages.get(pin.name, str(pin.exact)):
+        if pin.role != "copy" or str(pin.exact) == pins.packages.get(pin.name, str(pin.exact)):
             continue
-        for each in survey.manifests[pin.location.path].unread if _is_moved(survey, pin) else ():
+        for each in (
+            survey.manifests[pin.location.path].unread if is_moved_by_pin(survey, pin) else ()
+        ):
             is_near = abs(each.location.line - pin.location.line) <= _SAME_COMMAND
             if is_near and each.package in survey.project.knowledge.bringers:
                 yield Finding(
@@ -87,28 +89,36 @@ def _beside_the_unknown(survey: Survey, pair: Pins) -> Iterator[Finding]:
                 )
 
 
-def _from_urls(survey: Survey, pair: Pins) -> Iterator[Finding]:
-    for pin in survey.pins:
+def _from_urls(survey: Survey, pins: Pins) -> Iterator[Finding]:
+    for pin in (*survey.pins, *_outside_groups(survey, pins)):
         is_excused = survey.ignores.silence("unreadable", pin.location)
-        if pin.url and pin.name in pair.packages and follows_pair(survey, pin) and not is_excused:
+        if pin.url and pin.name in pins.packages and follows_root(survey, pin) and not is_excused:
             yield Finding(
                 "unreadable",
                 "error",
                 pin.location,
                 f"{pin.name} comes from a URL or a folder, and would be left behind",
-                f"write {pin.name}=={pair.packages[pin.name]} in its place",
+                f"write {pin.name}=={pins.packages[pin.name]} in its place",
             )
 
 
-def _undeclared(survey: Survey, pair: Pins) -> Iterator[Finding]:
+def _outside_groups(survey: Survey, pins: Pins) -> Iterator[Declaration]:
+    """The root's declarations of the pinned packages that `Survey.pins` does not hold."""
+    for name in pins.names:
+        if not survey.groups_of(name):
+            yield from (each for each in survey.installs[0].named(name) if each.role != "lock")
+
+
+def _undeclared(survey: Survey, pins: Pins) -> Iterator[Finding]:
     """A member whose version stands only in text that is never edited."""
-    declared = {pin.name for pin in survey.pins}
+    written = survey.project.repository.declarations
+    declared = {each.name for each in written if each.role not in ("lock", "mention")}
     seen = [each for each in sightings(survey) if not each.is_prose]
     locked = [d for d in survey.project.repository.declarations if d.role == "lock"]
-    for name, version in pair.packages.items():
+    for name, version in pins.packages.items():
         holders = [(e.location, str(e), e.releases) for e in seen if e.name == name]
         # A lock follows the member that is declared, once it is made again.
-        if declared.isdisjoint(pair.packages):
+        if declared.isdisjoint(pins.packages):
             holders += [(d.location, str(d), d.releases) for d in locked if d.name == name]
         for location, held, releases in holders if name not in declared else ():
             if not (

@@ -1,8 +1,6 @@
-"""Bringing a repository to a pair: the one that is asked for, or the one that the policy picks."""
+"""Bringing a repository to some pins: those that are asked for, or those that the policy picks."""
 
 from typing import NamedTuple
-
-from packaging.version import Version
 
 from pinsync.edits import constraints_file
 from pinsync.edits.additions import add, can_add
@@ -13,11 +11,13 @@ from pinsync.edits.splice import Move, splice
 from pinsync.edits.transaction import Change, editing, write_all
 from pinsync.model.errors import InputError
 from pinsync.model.findings import Finding
-from pinsync.model.pair import ABSENT, DSL, QUACK
-from pinsync.model.pins import Pins
+from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
+from pinsync.model.pins import Pins, refuse_strangers
+from pinsync.repository.installs import Install
+from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project, open_project
 from pinsync.rules.survey import Survey
-from pinsync.rules.wanted import Addition, wanted_additions, wanted_versions
+from pinsync.rules.wanted import Addition, wanted_additions, wanted_extras, wanted_versions
 
 
 class Edit(NamedTuple):
@@ -29,53 +29,76 @@ class Edit(NamedTuple):
     objections: tuple[Finding, ...] = ()
     additions: tuple[Addition, ...] = ()
     leftovers: tuple[Leftover, ...] = ()
+    # The declarations that get the cu13 extra.
+    extras: tuple[Declaration, ...] = ()
 
 
-def plan(survey: Survey, pair: Pins | None = None, *, constraints: bool = False) -> Edit:
+def plan(survey: Survey, pins: Pins | None = None, *, constraints: bool = False) -> Edit:
     """What would change. `constraints` starts the constraints file if there is none yet."""
     project, root = survey.project, next(iter(survey.installs), None)
     keeps_file = constraints or project.settings.constraints_file
-    if pair and not root and not keeps_file:
-        raise InputError(f"no manifest names {DSL} or {QUACK}, so there is nothing to pin")
-    if pair and pair.quack == ABSENT and root and root.named(QUACK):
+    if pins and root and QUACK in pins.names and pins.quack == ABSENT and root.named(QUACK):
         raise InputError(f"{QUACK} is declared here, so the pair needs a version of it")
-    moves = [Move(*move) for move in wanted_versions(survey, pair)]
-    changes = splice(project.root, moves)
+    moves = [Move(*move) for move in wanted_versions(survey, pins)]
+    extras = wanted_extras(survey, pins)
+    changes = splice(project.root, moves, extras)
     if keeps_file:
-        versions = {n: Version(v) for n, v in pair.packages.items()} if pair else {}
+        versions = pins.versions if pins else {}
         for each in root.members if root else ():
             if version := dict(moves).get(each, each.exact):
                 versions.setdefault(each.name, version)
         changes = constraints_file.complete(project, versions, moves, changes)
-    additions = [each for each in wanted_additions(survey, pair) if can_add(project, each)]
+    additions = [each for each in wanted_additions(survey, pins) if can_add(project, each)]
     changes = add(project, additions, changes)
     added = [Move(each.beside._replace(name=each.name), each.version) for each in additions]
-    if moves or added:
+    if moves or added or extras:
         rehearse(project, moves + added, changes)
-    return Edit(moves, changes, (), tuple(additions), tuple(leftovers(moves, changes)))
+    left = tuple(leftovers(moves, changes))
+    return Edit(moves, changes, (), tuple(additions), left, tuple(extras))
+
+
+def _insist_on_something_to_pin(survey: Survey, pins: Pins) -> None:
+    present = {each.name for each in survey.project.repository.declarations}
+    for _, assessment in survey.judgments.stacks:
+        present.update(assessment.stack.packages, assessment.stack.unread)
+    # The pair is typed as a whole, even for a repository that has only half of it.
+    if any(_may_bring_the_pair(survey, install) for install in survey.installs):
+        present.update(PAIR)
+    elif not set(PAIR).isdisjoint(pins.names):
+        raise InputError(f"no manifest names {DSL} or {QUACK}, so there is nothing to pin")
+    if absent := [name for name in pins.packages if name not in present]:
+        raise InputError(f"no manifest names or brings {absent[0]}, so there is nothing to pin")
+
+
+def _may_bring_the_pair(survey: Survey, install: Install) -> bool:
+    return bool(install.members) or any(map(install.asks_for, survey.project.knowledge.bringers))
 
 
 def apply(
-    project: Project, pair: Pins | None = None, *, force: bool = False, constraints: bool = False
+    project: Project, pins: Pins | None = None, *, force: bool = False, constraints: bool = False
 ) -> Edit:
+    if pins:
+        refuse_strangers(pins, [*project.knowledge.members, *project.knowledge.frameworks])
     with editing(project.root):
         # Minutes of verification may have passed since the files were read.
         survey = Survey(reread(project))
         keeps_file = constraints or bool(project.settings.constraints_file)
-        if pair and not force and (found := objections(survey, pair, keeps_file=keeps_file)):
+        if pins and not keeps_file and not project.repository.absent:
+            _insist_on_something_to_pin(survey, pins)
+        if pins and not force and (found := objections(survey, pins, keeps_file=keeps_file)):
             return Edit([], [], tuple(found))
-        edit = plan(survey, pair, constraints=constraints)
+        edit = plan(survey, pins, constraints=constraints)
         write_all(project.root, edit.changes)
     return edit
 
 
-def pin_pair(project: Project, pair: Pins, *, force: bool = False) -> list[str]:
-    """Move every copy of both pins, or none, and return the paths that changed."""
-    edit = apply(project, pair, force=force)
+def write_pins(project: Project, pins: Pins, *, force: bool = False) -> list[str]:
+    """Move every copy of these pins, or none, and return the paths that changed."""
+    edit = apply(project, pins, force=force)
     if edit.objections:
         objection = edit.objections[0]
         place = objection.location[:2] if objection.location else ()
-        raise InputError(f"{pair} was not pinned: {objection.message}", *place)
+        raise InputError(f"{pins} was not pinned: {objection.message}", *place)
     return [change.path for change in edit.changes]
 
 

@@ -10,7 +10,7 @@ from pinsync.model.errors import InputError
 from pinsync.model.members import compilers, shipped_members
 from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
 
-_NAMED = re.compile(r"(?P<name>[A-Za-z0-9][\w.-]*)\s*==\s*(?P<version>\S+)")
+_NAMED = re.compile(r"(?P<name>[A-Za-z0-9][\w.-]*)(?P<extra>\[cu13\])?\s*==\s*(?P<version>\S+)")
 _SPELLINGS = "write DSL,QUACK such as 4.6.2,0.6.4, the DSL alone, or NAME==VERSION"
 
 
@@ -19,6 +19,8 @@ class Pins(NamedTuple):
 
     # The pair comes first, so that pins sort by it. QuACK is ABSENT where it is ruled out.
     items: tuple[tuple[str, Version], ...] = ()
+    # Whether the DSL is to get its cu13 extra, where it lacks it.
+    adds_cu13: bool = False
 
     @classmethod
     def of(cls, versions: Mapping[str, str | Version]) -> Self:
@@ -40,10 +42,13 @@ class Pins(NamedTuple):
     def parse(cls, text: str) -> Self:
         """Bare versions are the DSL's and then QuACK's, and `none` rules QuACK out."""
         versions: dict[str, Version] = {}
-        unnamed = list(PAIR)
+        unnamed, adds_cu13 = list(PAIR), False
         for word in (word.strip() for word in text.split(",")):
             if named := _NAMED.fullmatch(word):
                 name, version = re.sub(r"[-_.]+", "-", named["name"]).lower(), named["version"]
+                if named["extra"] and name != DSL:
+                    raise InputError(f"{word!r}: only {DSL} takes the extra [cu13] here")
+                adds_cu13 |= bool(named["extra"])
             elif unnamed:
                 name, version = unnamed.pop(0), word
             else:
@@ -57,7 +62,7 @@ class Pins(NamedTuple):
                 raise InputError(
                     f"{text!r} is not a pair or a list of pins; {_SPELLINGS}"
                 ) from None
-        return cls.of(versions)
+        return cls.of(versions)._replace(adds_cu13=adds_cu13)
 
     @property
     def versions(self) -> dict[str, Version]:
@@ -82,11 +87,17 @@ class Pins(NamedTuple):
         return self.versions.get(QUACK, ABSENT)
 
     @property
+    def lead(self) -> Version:
+        """Of a core's first compiler, which is the DSL if it has that."""
+        return self.items[0][1]
+
+    @property
     def core(self) -> "Pins":
         return Pins.core_of(self.versions)
 
     def updated(self, other: "Pins") -> "Pins":
-        return Pins.of(dict(self.items) | dict(other.items))
+        merged = Pins.of(dict(self.items) | dict(other.items))
+        return merged._replace(adds_cu13=self.adds_cu13 or other.adds_cu13)
 
     def are_met_by(self, versions: Mapping[str, str]) -> bool:
         return all(
@@ -100,23 +111,25 @@ class Pins(NamedTuple):
         words = []
         for name, version in self.items:
             text = "none" if version == ABSENT else str(version)
-            words.append(text if self._is_spelled_bare(name) else f"{name}=={text}")
+            extra = "[cu13]" if name == DSL and self.adds_cu13 else ""
+            words.append(text if self._is_spelled_bare(name) else f"{name}{extra}=={text}")
         return ",".join(words)
 
     def __str__(self) -> str:
         """Such as "4.8.0 + 0.6.5", "4.8.0 alone" or "Triton 3.6.0"."""
-        if self.names == list(PAIR) and self.quack == ABSENT:
-            return f"{self.dsl} alone"
         words = []
         for name, version in self.versions.items():
             member = shipped_members().get(name)
-            is_half_of_pair = name in PAIR and ABSENT not in (self.dsl, self.quack)
-            title = member.title if member else name
-            words.append(str(version) if is_half_of_pair else f"{title} {version}")
-        return " + ".join(words)
+            is_bare = name in PAIR and ABSENT not in (self.dsl, self.quack)
+            words.append(
+                str(version) if is_bare else f"{member.title if member else name} {version}"
+            )
+        is_alone = self.names == list(PAIR) and self.quack == ABSENT
+        text = f"{self.dsl} alone" if is_alone else " + ".join(words)
+        return f"{text} with cu13" if self.adds_cu13 else text
 
     def _is_spelled_bare(self, name: str) -> bool:
-        return name in PAIR and DSL in self.names
+        return name in PAIR and DSL in self.names and not self.adds_cu13
 
 
 def refuse_strangers(pins: Pins, known: Collection[str]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from pinsync.model.pair import DSL
 from pinsync.model.text import one_line
 from pinsync.resolve.ranking import Option, Ranking
 
@@ -14,12 +15,13 @@ _WIDTH = 100
 def as_json(ranking: Ranking, changed: Sequence[str]) -> dict[str, Any]:
     ways = ranking.ways_out()
     return {
-        "chosen": ranking.chosen.pair.packages if ranking.chosen else None,
+        "chosen": ranking.chosen.pins.packages if ranking.chosen else None,
         "current": ranking.current.packages,
         **{way: ways[way].packages if way in ways else None for way in ("forward", "back")},
         "candidates": [
             {
-                "packages": option.pair.packages,
+                "packages": option.pins.packages,
+                "adds_cu13": option.pins.adds_cu13,
                 "status": option.status,
                 "reasons": option.reasons,
                 "proven": option.is_proven,
@@ -46,13 +48,14 @@ def as_text(ranking: Ranking, changed: Sequence[str], next_step: str) -> str:
 
 def _table(ranking: Ranking) -> Iterator[str]:
     """Neighbours that lose for the same reasons share them."""
-    width = max(len(str(option.pair)) for option in ranking.options)
-    yield f"{'DSL + QuACK':<{width}}  status"
+    width = max(len(str(option.core)) for option in ranking.options)
+    heading = "DSL + QuACK" if DSL in ranking.current.names else "Compiler"
+    yield f"{heading:<{width}}  status"
     for (status, reasons), group in groupby(ranking.options, lambda o: (o.status, o.reasons)):
         for option in group:
-            marks = {"current": option.pair == ranking.current, "proven": option.is_proven}
+            marks = {"current": option.core == ranking.current, "proven": option.is_proven}
             labels = ", ".join([status, *(mark for mark, holds in marks.items() if holds)])
-            yield f"{option.pair!s:<{width}}  {labels}"
+            yield f"{option.core!s:<{width}}  {labels}"
         for reason in reasons:
             yield from _wrapped(reason, "    - ")
 
@@ -61,8 +64,8 @@ def _verdict(ranking: Ranking) -> Iterator[str]:
     for way, pair in ranking.ways_out().items():
         yield f"The way {way} from {ranking.current}: {pair}"
     if chosen := ranking.chosen:
-        verb = "Keep" if chosen.pair == ranking.current and ranking.is_exact else "Chosen:"
-        yield f"{verb} {chosen.pair}{_beside(chosen)}"
+        verb = "Keep" if ranking.is_today(chosen) and ranking.is_exact else "Chosen:"
+        yield f"{verb} {chosen.core}{_beside(chosen)}"
     elif ranking.is_undecided:
         yield "Nothing is chosen, since a verification was inconclusive."
     else:

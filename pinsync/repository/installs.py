@@ -8,7 +8,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinsync.model.pair import CUDA_FLAVOURS, MACHINES, PAIR
+from pinsync.model.pair import CUDA_FLAVOURS, DSL, MACHINES, PAIR
 from pinsync.model.pins import Pins
 from pinsync.repository.manifests.draft import name_of, parse_requirement
 from pinsync.repository.manifests.indexes import NamedIndex
@@ -75,6 +75,10 @@ class Install(NamedTuple):
         roles = {each.role for each in self.declarations if each.name == name}
         return name not in self.exclusions and bool(roles.difference(LIMITING))
 
+    def askers_of(self, name: str) -> list[Declaration]:
+        """The declarations whose extras count. An installer takes none from a constraint."""
+        return [each for each in self.named(name) if each.role != "constraint"]
+
     @property
     def members(self) -> list[Declaration]:
         return [each for name in PAIR for each in self.named(name)]
@@ -122,7 +126,12 @@ class Install(NamedTuple):
         place = (self.members or moved)[0].location
         lacking = (n for n in exact if (add is None or n in add) and not self.asks_for(n))
         added = [Declaration(name, exact[name], place) for name in lacking]
-        return self._replace(declarations=(*moved, *added))
+        declared = [*moved, *added]
+        if pins.adds_cu13:
+            declared = [
+                d._replace(extras=d.extras | {"cu13"}) if d.name == DSL else d for d in declared
+            ]
+        return self._replace(declarations=tuple(declared))
 
 
 def _moved(declared: Iterable[Declaration], to: Mapping[str, SpecifierSet]) -> list[Declaration]:

@@ -1,4 +1,4 @@
-"""The pairs that a repository could move to, in the policy's order, and why each loses."""
+"""The cores that a repository could move to, in the policy's order, and why each loses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,14 +12,19 @@ from pinsync.evidence.lookup import Evidence
 from pinsync.index.catalog import is_exact
 from pinsync.index.model import Need
 from pinsync.judge.assess import Assessment, Judge
-from pinsync.judge.choose import proof_merit, rank, series
+from pinsync.judge.choose import Merit, merit_of, rank, series
 from pinsync.judge.names import Change
 from pinsync.model.errors import ResolutionError
-from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
+from pinsync.model.members import compilers
+from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK, TORCH
 from pinsync.model.pins import Pins
 from pinsync.repository.project import Project
+from pinsync.rules.advice import release_that_allows
+from pinsync.rules.choice import keeps_to_ranges
 from pinsync.rules.ignores import Ignores
 from pinsync.rules.names import summarize
+from pinsync.rules.obstacles import Clearing
+from pinsync.rules.survey import Survey
 from pinsync.solve.demands import exactly
 from pinsync.solve.explain import Conflict, sentences, why_absent
 from pinsync.solve.pairs import admitted_pairs
@@ -41,26 +46,30 @@ SOUND: tuple[Status, ...] = ("chosen", "fits", "other-series")
 
 @dataclass
 class Option:
-    """One pair, and why it wins or loses."""
+    """One core, and why it wins or loses."""
 
-    pair: Pins
+    core: Pins
+    # The core, and the members that must move out of its way.
+    pins: Pins
     status: Status = "fits"
     reasons: list[str] = field(default_factory=list)
-    # What the repository would get with this pair: one stack for each CUDA flavour.
+    # What the repository would get with these pins: one stack for each CUDA flavour.
     assessments: Sequence[Assessment] = ()
 
     @property
     def beside(self) -> dict[str, str]:
         packages = self.assessments[0].stack.packages if self.assessments else {}
-        return {name: version for name, version in packages.items() if name not in PAIR}
+        return {name: version for name, version in packages.items() if name not in self.core.names}
 
     @property
     def is_proven(self) -> bool:
         return self.status in SOUND and all(each.is_proven for each in self.assessments)
 
     @property
-    def merit(self) -> int:
-        return proof_merit(self.assessments) if self.status in SOUND else 0
+    def merit(self) -> Merit:
+        if self.status not in SOUND:
+            return Merit()
+        return merit_of(self.assessments, moves_others=self.pins != self.core)
 
     def reject(self, status: Status, *reasons: str) -> None:
         self.status = status
@@ -69,7 +78,7 @@ class Option:
 
 @dataclass
 class Ranking:
-    """The pairs in order, beside the one that is installed today."""
+    """The options in order, beside the one that is installed today."""
 
     # What the repository installs today, or asks for if that cannot be installed.
     current: Pins
@@ -90,17 +99,22 @@ class Ranking:
     def is_undecided(self) -> bool:
         return any(option.status == "inconclusive" for option in self.options)
 
+    def is_today(self, option: Option) -> bool:
+        return option.pins == self.current
+
     def ways_out(self) -> dict[str, Pins]:
-        """From a bad pair: the best that only moves forward, and the best that only goes back."""
-        sound = [option.pair for option in self.options if option.status in SOUND]
-        if self.current in sound:
+        """From a bad stack: the best that only moves forward, and the best that only goes back."""
+        sound = [option for option in self.options if option.status in SOUND]
+        if any(map(self.is_today, sound)):
             return {}
-        dsl, quack = self.current.dsl, self.current.quack
-        ways = {
-            "forward": [pair for pair in sound if pair.dsl >= dsl and pair.quack >= quack],
-            "back": [pair for pair in sound if pair.dsl <= dsl and pair.quack <= quack],
-        }
-        return {way: pairs[0] for way, pairs in ways.items() if pairs}
+        ways: dict[str, Pins] = {}
+        for option in sound:
+            steps = [(v, self.current.versions[n]) for n, v in option.core.versions.items()]
+            if all(new >= old for new, old in steps):
+                ways.setdefault("forward", option.pins)
+            elif all(new <= old for new, old in steps):
+                ways.setdefault("back", option.pins)
+        return {way: ways[way] for way in ("forward", "back") if way in ways}
 
     def choose(self, winner: Option) -> None:
         winner.status = "chosen"
@@ -109,48 +123,65 @@ class Ranking:
                 option.reasons.insert(0, self._why_outranked(option, winner))
 
     def _why_outranked(self, option: Option, winner: Option) -> str:
-        if not self.latest and self.is_exact and winner.pair == self.current:
-            return f"the policy keeps {winner.pair}, which is exact and not known bad"
+        best = winner.core
+        if not self.latest and self.is_exact and best == self.current:
+            return f"the policy keeps {best}, which is exact and not known bad"
+        if not self.latest and winner.merit.moves_nothing_else > option.merit.moves_nothing_else:
+            return f"{best} moves no other member"
         if not self.latest and winner.merit > option.merit:
             by = "by the project's probes" if option.is_proven else "on every target"
-            return f"{winner.pair} is proven {by}, and this pair is not"
-        if option.pair.dsl.is_prerelease or option.pair.quack.is_prerelease:
-            return f"{winner.pair} needs no pre-release"
-        newer = QUACK if winner.pair.quack > option.pair.quack else DSL
-        return f"{winner.pair} has a newer {newer}"
+            return f"{best} is proven {by}, and this pair is not"
+        if any(version.is_prerelease for _, version in option.core.items):
+            return f"{best} needs no pre-release"
+        newer = QUACK if best.quack > option.core.quack else best.names[0]
+        return f"{best} has a newer {newer}"
 
 
-def rank_pairs(project: Project, resolver: Resolver, *, latest: bool, fresh: bool) -> Ranking:
+def rank_options(project: Project, resolver: Resolver, *, latest: bool, fresh: bool) -> Ranking:
     """Nothing is chosen yet. `fresh` leaves recorded failures out of account."""
     ranker = _Ranker(project, resolver, latest, fresh)
-    options = ranker.dsls_alone() if ranker.current.quack == ABSENT else ranker.pairs()
+    options = ranker.options()
+    # As in `check --fix`. A library's ranges are its author's to redraw.
+    if project.settings.policy == "exact" and not _has_a_sound_one(options):
+        ranker.is_last_resort = True
+        beyond = ranker.options()
+        options = beyond if _has_a_sound_one(beyond) else options
     ranker.leave_a_series_that_nobody_chose(options)
-    return Ranking(
-        ranker.current,
-        ranker.is_exact,
-        latest,
-        options,
-        dict(sorted(ranker.unread.items())),
-        ranker.notes,
-    )
+    unread = dict(sorted(ranker.unread.items()))
+    return Ranking(ranker.current, ranker.is_exact, latest, options, unread, ranker.notes)
+
+
+def _has_a_sound_one(options: Sequence[Option]) -> bool:
+    return any(option.status in SOUND for option in options)
 
 
 class _Ranker:
     def __init__(self, project: Project, resolver: Resolver, latest: bool, fresh: bool) -> None:
         self._resolver = resolver
         self._latest = latest
+        self.is_last_resort = False
         self.notes: list[str] = []
         self.unread: dict[str, str] = {}
-        declared = [name for name in PAIR if resolver.demands.on(name)]
-        self.is_exact = bool(declared) and all(map(resolver.pinned, declared))
         self.current = self._current()
+        # The compiler whose series the policy stays in.
+        self._lead = self.current.names[0]
+        names = PAIR if self._lead == DSL else (self._lead, TORCH)
+        declared = [name for name in names if resolver.demands.on(name)]
+        self.is_exact = bool(declared) and all(map(resolver.pinned, declared))
         is_ignored = partial(Ignores(project).silence, "missing-name")
         change = Change(before=lambda: [self.current.packages], is_ignored=is_ignored)
+        self._survey = resolver.survey
         if fresh:
             project = project._replace(evidence=Evidence([], shipped=None))
+            self._survey = Survey(self._survey.project._replace(evidence=project.evidence))
         self._judge = Judge.of(project, change)
+        if self._lead == DSL and self.current.quack == ABSENT:
+            self.notes.append(f"nothing here installs {QUACK}, so the DSL is chosen alone")
 
-    def pairs(self) -> list[Option]:
+    def options(self) -> list[Option]:
+        return self._releases_of_the_lead() if self.current.quack == ABSENT else self._pairs()
+
+    def _pairs(self) -> list[Option]:
         catalog, current = self._resolver.catalog, self.current
         # Old QuACK releases set no upper bound, so metadata alone admits hundreds of old pairs.
         floor = Need(QUACK, SpecifierSet(f">={current.quack.major}.{current.quack.minor}"))
@@ -159,44 +190,56 @@ class _Ranker:
             return options
         same_series = [Need(DSL, SpecifierSet(f"=={current.dsl.major}.{current.dsl.minor}.*"))]
         older = admitted_pairs(catalog, same_series, self._ranges(QUACK))
-        return self._options({*older, *(option.pair for option in options)})
+        return self._options({*older, *(option.core for option in options)})
 
-    def dsls_alone(self) -> list[Option]:
-        self.notes.append(f"nothing here installs {QUACK}, so only the DSL's pin would move")
-        floor = SpecifierSet(f">={self.current.dsl.major}.{self.current.dsl.minor}")
-        releases = self._resolver.catalog.matching(DSL, [floor], to_install=False)
-        return self._options(
-            {self.current, *(Pins.of_pair(each.version, ABSENT) for each in releases)}
-        )
+    def _releases_of_the_lead(self) -> list[Option]:
+        today = self.current.lead
+        floor = SpecifierSet(f">={today.major}.{today.minor}")
+        releases = self._resolver.catalog.matching(self._lead, [floor], to_install=False)
+        cores = (self.current.updated(Pins.of({self._lead: each.version})) for each in releases)
+        return self._options({self.current, *cores})
 
     def leave_a_series_that_nobody_chose(self, options: list[Option]) -> None:
         """If no line names the DSL and today's series has nothing sound, the nearest one fits."""
         sound = [option for option in options if option.status in SOUND]
-        if sound and not self._resolver.demands.on(DSL) and sound[0].status == "other-series":
+        if (
+            sound
+            and not self._resolver.demands.on(self._lead)
+            and sound[0].status == "other-series"
+        ):
             for option in sound:
-                if series(option.pair.dsl) == series(sound[0].pair.dsl):
+                if series(option.core.lead) == series(sound[0].core.lead):
                     option.status, option.reasons = "fits", option.reasons[1:]
 
     def _ranges(self, name: str) -> list[Need]:
         """Exact pins are there to be moved, but a range says what its author has ruled out."""
-        return [need for need in self._resolver.demands.on(name) if not is_exact(need.specifier)]
+        needs = [] if self.is_last_resort else self._resolver.demands.on(name)
+        return [need for need in needs if not is_exact(need.specifier)]
 
-    def _options(self, pairs: set[Pins]) -> list[Option]:
-        for pair in pairs:
-            self._resolver.whole.expect(pair)
-        locks = self._resolver.demands.locked
-        is_locked = self.current == Pins.core_of(locks)
+    def _options(self, cores: set[Pins]) -> list[Option]:
+        for core in cores:
+            self._resolver.whole.expect(core)
+        is_locked = self.current == Pins.core_of(self._resolver.demands.locked)
         keep = self.current if self.is_exact or is_locked else None
-        order = partial(rank, pairs, dsl=self.current.dsl, keep=keep, latest=self._latest)
-        options = {pair: self._option(pair) for pair in order()}
-        return [options[pair] for pair in order(proof=lambda pair: options[pair].merit)]
+        order = partial(rank, cores, today=self.current.lead, keep=keep, latest=self._latest)
+        options = {core: self._option(core) for core in order()}
+        return [options[core] for core in order(merit=lambda core: options[core].merit)]
 
     def _current(self) -> Pins:
-        asked = [self._newest_asked_for(name) for name in PAIR]
+        demands = self._resolver.demands
+        has_pair = any(map(demands.on, PAIR))
+        # This goes first, so that a version that does not exist is the error.
+        asked = {name: self._newest_asked_for(name) for name in PAIR if has_pair}
         try:
             return self._resolver.installed_core()
         except ResolutionError:
-            return Pins.of_pair(*asked)
+            others = [name for name in compilers() if name != DSL and demands.on(name)]
+            bringers = self._resolver.survey.project.knowledge.bringers
+            may_get_pair = has_pair or any(map(demands.on, bringers))
+            names = PAIR if may_get_pair or not others else others
+            return Pins.of(
+                {name: asked.get(name) or self._newest_asked_for(name) for name in names}
+            )
 
     def _newest_asked_for(self, name: str) -> Version:
         catalog, needs = self._resolver.catalog, self._resolver.demands.on(name)
@@ -207,21 +250,30 @@ class _Ranker:
         place = f"{need.origin}: " if need.origin else ""
         raise ResolutionError(place + why_absent(need, catalog))
 
-    def _option(self, pair: Pins) -> Option:
-        option = Option(pair, reasons=self._moves(pair))
-        found = self._assess(pair, {})
-        # A pair that is bad by itself needs no solving.
-        if not any(each.blocking for each in found):
+    def _option(self, core: Pins) -> Option:
+        option = Option(core, core, reasons=self._moves(core))
+        found = self._assess(core, {})
+        is_bad_by_itself = any(e.cuda is None for each in found for e in each.blocking)
+        if not is_bad_by_itself:
             try:
-                found = self._assess(pair, self._versions_with(pair))
+                self._keep_to_ranges(core)
+                self._clear_the_way(option)
+                found = self._assess(option.pins, self._versions_with(option.pins))
             except Conflict as conflict:
-                option.reject("conflict", str(conflict))
+                option.reject("conflict", str(conflict), *self._ways_past_a_framework(core))
                 return option
         option.assessments = found
+        self._reject_unless_sound(option)
+        kept = series(self.current.lead)
+        if option.status == "fits" and not self._latest and series(core.lead) != kept:
+            name = f"{self._lead} {kept[0]}.{kept[1]}"
+            option.reject("other-series", f"it leaves {name}, which needs --latest")
+        return option
+
+    def _reject_unless_sound(self, option: Option) -> None:
+        found = option.assessments
         blocking = {entry.id: entry for each in found for entry in each.blocking}
-        mild = {
-            entry.id: entry for each in found for entry in each.faults if entry.id not in blocking
-        }
+        mild = {e.id: e for each in found for e in each.faults if e.id not in blocking}
         option.reasons += [f"warning, {entry.id}: {entry.reason}" for entry in mild.values()]
         if blocking:
             option.reject("known-bad", *(f"{e.id}: {e.reason}" for e in blocking.values()))
@@ -231,46 +283,74 @@ class _Ranker:
             conditions, case, result, *_ = failures[0]
             said = describe_failure(case, conditions.target, result.error)
             option.reject("failed", f"on record, {said}")
-        elif not self._latest and series(pair.dsl) != series(self.current.dsl):
-            kept = ".".join(map(str, series(self.current.dsl)))
-            option.reject("other-series", f"it leaves {DSL} {kept}, which needs --latest")
-        return option
 
-    def _assess(self, pair: Pins, solved: dict[str, Version]) -> list[Assessment]:
-        versions, knowledge = {**solved, **pair.packages}, self._judge.knowledge
-        stacks = (
-            solved_stack(versions, each, knowledge) for each in self._resolver.forecasts(pair)
-        )
+    def _clear_the_way(self, option: Option) -> None:
+        """Moves other members as `check --fix` would, to releases that the index has."""
+        if not self._survey.installs:
+            return
+        install = self._survey.installs[0]
+        clearing = Clearing(self._survey, install, self.is_last_resort, self._is_published)
+        if cleared := clearing.clear(option.core):
+            option.pins = cleared.pins
+        for name, version in option.pins.versions.items():
+            limits = install.specifier(name)
+            leaves_range = not keeps_to_ranges(install, Pins.of({name: version}))
+            if name not in option.core.names or leaves_range:
+                start = f" from {str(limits).removeprefix('==')}" if limits else ""
+                option.reasons.append(f"{name} would move{start} to {version}")
+        if option.pins.adds_cu13:
+            option.reasons.append(f"{DSL} would get its cu13 extra")
+
+    def _is_published(self, name: str, version: Version) -> bool:
+        exact = exactly(name, version).specifier
+        return bool(self._resolver.catalog.matching(name, [exact], to_install=False))
+
+    def _ways_past_a_framework(self, core: Pins) -> list[str]:
+        ways = []
+        for root in self._survey.installs[:1]:
+            moved = root.with_pins(core)
+            clash = self._survey.judgments.of(moved).clash
+            if clash and (allowing := release_that_allows(self._survey, moved, clash)):
+                ways.append(f"{allowing} would allow it")
+        return ways
+
+    def _assess(self, pins: Pins, solved: dict[str, Version]) -> list[Assessment]:
+        versions, knowledge = {**solved, **pins.packages}, self._judge.knowledge
+        stacks = (solved_stack(versions, s, knowledge) for s in self._resolver.forecasts(pins))
         return [self._judge.assess(stack) for stack in stacks]
 
-    def _versions_with(self, pair: Pins) -> dict[str, Version]:
-        for name, version in pair.versions.items():
+    def _keep_to_ranges(self, core: Pins) -> None:
+        for name, version in core.versions.items():
             if refusing := [need for need in self._ranges(name) if version not in need.specifier]:
                 raise Conflict("; ".join(sentences([*refusing, exactly(name, version)])))
-        solution = self._resolver.whole.solve(pair)
+
+    def _versions_with(self, pins: Pins) -> dict[str, Version]:
+        solution = self._resolver.whole.solve(pins)
         # An override may keep such a pair where both pins say so, but never leads to one.
-        if (unmet := self._unmet(pair)) and not self._is_pinned(pair):
+        if (unmet := self._unmet(pins)) and not self._is_pinned(pins.core):
             raise Conflict("; ".join([*sentences(unmet), "only an override lets it install"]))
         self.unread.update(solution.unread)
         return solution.versions
 
-    def _is_pinned(self, pair: Pins) -> bool:
-        return all(self._resolver.pinned(name) == version for name, version in pair.items)
+    def _is_pinned(self, core: Pins) -> bool:
+        return all(self._resolver.pinned(name) == version for name, version in core.items)
 
-    def _moves(self, pair: Pins) -> list[str]:
+    def _moves(self, core: Pins) -> list[str]:
         """Why this QuACK cannot be had without moving the DSL's pin."""
         pins = [need for need in self._resolver.demands.on(DSL) if is_exact(need.specifier)]
-        unmet = self._unmet(Pins.of_pair(self.current.dsl, pair.quack))
-        if pins and unmet and pair.dsl != self.current.dsl:
+        unmet = self._unmet(Pins.of_pair(self.current.dsl, core.quack))
+        if pins and unmet and core.dsl != self.current.dsl:
             return ["; ".join(sentences([*unmet, pins[0]])) + ", which would move"]
         return []
 
-    def _unmet(self, pair: Pins) -> list[Need]:
+    def _unmet(self, pins: Pins) -> list[Need]:
         """What this QuACK needs of the DSL, and this DSL is not."""
+        if pins.quack == ABSENT:
+            return []
         catalog = self._resolver.catalog
-        quacks = catalog.matching(QUACK, [SpecifierSet(f"=={pair.quack}")], to_install=False)
+        quacks = catalog.matching(QUACK, [SpecifierSet(f"=={pins.quack}")], to_install=False)
         needs = (need for quack in quacks[:1] for need in catalog.needs(quack))
-        return [need for need in needs if need.name == DSL and pair.dsl not in need.specifier]
+        return [need for need in needs if need.name == DSL and pins.dsl not in need.specifier]
 
 
 def describe_failure(case: str, target: str, error: str | None) -> str:

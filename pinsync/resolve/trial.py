@@ -45,18 +45,18 @@ class _Trial:
     def try_control(self) -> None:
         ranking = self._ranking
         self.try_option(
-            next(option for option in ranking.options if option.pair == ranking.current)
+            next(option for option in ranking.options if option.core == ranking.current)
         )
         if ranking.current not in self._failures:
             ranking.notes.append(f"there is no control, as {ranking.current} cannot be installed")
 
     def try_option(self, option: Option) -> None:
-        if option.pair in self._failures:
+        if option.core in self._failures:
             return
         excused = partial(_is_excused, option)
         try:
             run = self._prover.prove(
-                candidates_for([option.pair], self._prover.resolver),
+                candidates_for([option.pins], self._prover.resolver),
                 control=self._ranking.current,
                 fail_fast=True,
                 excused=excused,
@@ -67,7 +67,7 @@ class _Trial:
             return
         self.results += run.results
         self._ranking.notes += run.warnings
-        failures = self._failures[option.pair] = [r for r in run.failures if not excused(r)]
+        failures = self._failures[option.core] = [r for r in run.failures if not excused(r)]
         problem = _described(failures[0]) if failures else _doubt(run)
         if problem and option.status == "fits":
             option.reject("failed" if failures else "inconclusive", problem)

@@ -1,6 +1,9 @@
 """Findings against the stacks that an install gives: forbidden, known bad, or failed on record."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+
+from packaging.specifiers import SpecifierSet
 
 from pinsync.evidence.model import BUILT_IN
 from pinsync.judge.assess import Assessment
@@ -11,12 +14,14 @@ from pinsync.model.pair import DSL, PAIR, QUACK
 from pinsync.model.pins import Pins
 from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
-from pinsync.rules.choice import best_pair
+from pinsync.rules.advice import release_that_allows, way_out
 from pinsync.rules.judgments import Judgment
 from pinsync.rules.names import broken_members, lost_names
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
-from pinsync.stacks.search import Search
+from pinsync.stacks.search import Link, Search
+
+_RESOLVE = "run `pinsync resolve` to see which pairs fit"
 
 
 def bad_stacks(survey: Survey) -> Iterator[Finding]:
@@ -100,27 +105,48 @@ def _findings(survey: Survey, judgment: Judgment) -> Iterator[tuple[object, Find
 
 
 def _forbidden(survey: Survey, install: Install, clash: Clash) -> Finding:
+    clash = _only_what_is_in_the_way(survey, install, clash)
     links = (*clash.links, *clash.chain)
-    names = dict.fromkeys([*(link.package for link in links), clash.name, *PAIR])
-    declared = [
-        d for name in names for d in install.named(name)[: None if name == clash.name else 1]
-    ]
-    culprit, *others = declared or install.declarations[:1]
-    subject = " with ".join(f"{n}{install.specifier(n)}" for n in PAIR if install.named(n))
-    if clash.name not in PAIR and install.named(clash.name):
+    askers = [link.package for link in links if link.package != clash.name]
+    declared = [each for name in dict.fromkeys(askers) for each in install.named(name)[:1]]
+    declared += install.named(clash.name)
+    culprit, *others = declared or install.members or install.declarations[:1]
+    if clash.name in PAIR:
+        involved = [name for name in PAIR if name in (clash.name, *askers) and install.named(name)]
+        subject = " with ".join(f"{name}{install.specifier(name)}" for name in involved)
+    else:
         subject = " and ".join(dict.fromkeys(map(str, install.named(clash.name))))
     reason = "; ".join(map(str, links)) or "no release fits"
-    is_pairs_fault = clash.links and clash.name in PAIR
+    otherwise = _RESOLVE if clash.name in PAIR else f"ask for a release of {clash.name} that fits"
+    allowing = release_that_allows(survey, install, clash)
     return Finding(
         "forbidden-pair",
         "error",
         culprit.location,
         f"{subject or 'this'} cannot be installed: {reason}",
-        _way_out(survey, install)
-        if is_pairs_fault
-        else f"ask for a release of {clash.name} that fits",
+        (clash.links and way_out(survey, install)) or otherwise,
         tuple(Related(each.location, f"{each} is declared here") for each in others),
+        (f"{allowing} would allow it",) if allowing else (),
     )
+
+
+def _only_what_is_in_the_way(survey: Survey, install: Install, clash: Clash) -> Clash:
+    """Without the requirements that agree with what is asked for."""
+    asked = Search(install, survey.project.knowledge).declared(clash.name)
+
+    def leaves_nothing(links: Sequence[Link]) -> bool:
+        limit = SpecifierSet(",".join(link.specifier for link in links))
+        return not any(limit.contains(version, prereleases=True) for version in asked)
+
+    guilty = [link for link in clash.links if leaves_nothing([link])]
+    rivals = (both for both in combinations(clash.links, 2) if leaves_nothing(both))
+    guilty = guilty or list(next(rivals, clash.links))
+    askers, chain = {link.package for link in guilty}, []
+    for link in reversed(clash.chain):
+        if link.needed in askers:
+            askers.add(link.package)
+            chain.append(link)
+    return Clash(clash.name, tuple(guilty), tuple(dict.fromkeys(reversed(chain))))
 
 
 def _range_floor(survey: Survey, judgment: Judgment) -> Finding | None:
@@ -166,9 +192,9 @@ def _known_bad(
     if entry.cases and entry.targets and not is_error:
         notes.append(f"naming {entry.targets[0]} in `targets` or with --target makes this an error")
     remedy = f"move to {entry.replacement}"
-    if is_error and not entry.cases:
+    if is_error and (advice := way_out(survey, install)):
         notes.append(f"use {entry.replacement}")
-        remedy = _way_out(survey, install, otherwise=remedy)
+        remedy = advice
     message = f"{verb} the known-bad {combination}{conditions}: {entry.reason}"
     severity: Severity = "error" if is_error else "warning"
     return Finding("known-bad", severity, location, message, remedy, related, tuple(notes))
@@ -197,22 +223,3 @@ def _failed(install: Install, stack: Stack, failures: Sequence[Failure]) -> Find
         (f"{first.result.stage}: {error}", *chains(stack, stack.core.names)),
         probe="" if first.conditions.suite == BUILT_IN else first.conditions.suite,
     )
-
-
-def _way_out(
-    survey: Survey,
-    install: Install,
-    otherwise: str = "run `pinsync resolve` to see which pairs fit",
-) -> str:
-    manifest = survey.manifests[install.path]
-    if manifest.kind == "lock":
-        return f"pin a sound pair in the manifest, then {manifest.regenerate}"
-    pair = best_pair(survey, install)
-    if pair is None:
-        return otherwise
-    if survey.settings.policy == "range" and not install.pair:
-        return f"change the ranges so that both ends are sound, as {pair} is"
-    if not install.members and install not in survey.judgments.leading:
-        pins = " ".join(f"{name}=={version}" for name, version in pair.packages.items())
-        return f"add {pins} beside it"
-    return f"run `pinsync pin {pair.argument}`"

@@ -8,10 +8,10 @@ from packaging.version import Version
 from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
-from pinsync.repository.manifests.graph import platform_of
 from pinsync.repository.manifests.kinds import is_variant
 from pinsync.repository.manifests.model import Declaration, Slot
-from pinsync.rules.choice import best_pair
+from pinsync.rules.advice import follows_root
+from pinsync.rules.choice import best_pins
 from pinsync.rules.pins import disagreements
 from pinsync.rules.stacks import errors_against
 from pinsync.rules.survey import Survey
@@ -25,35 +25,47 @@ class Addition(NamedTuple):
     name: str
     version: Version
     beside: Declaration
+    # Such as "[cu13]".
+    extras: str = ""
 
 
-def wanted_versions(survey: Survey, pair: Pins | None = None) -> list[_Move]:
-    """The edits that bring a project to a pair, or with None to what the policy chooses.
+def wanted_versions(survey: Survey, pins: Pins | None = None) -> list[_Move]:
+    """The edits that bring a project to these pins, or with None to what the policy chooses.
 
     Each declaration has a slot, no slot comes twice, and what is right already is left out.
     """
     by_slot: dict[Slot, _Move] = {}
-    for declaration, version in _moves(survey, pair):
+    for declaration, version in _moves(survey, pins):
         if declaration.slot:
             by_slot.setdefault(declaration.slot, (declaration, version))
     return sorted(by_slot.values(), key=lambda move: move[0].location)
 
 
-def unmovable(survey: Survey, pair: Pins | None = None) -> list[Declaration]:
+def unmovable(survey: Survey, pins: Pins | None = None) -> list[Declaration]:
     """Declarations that should move too and cannot be edited, such as those with hashes."""
-    return [pin for pin, _ in _moves(survey, pair) if not pin.slot]
+    return [pin for pin, _ in _moves(survey, pins) if not pin.slot]
 
 
-def wanted_additions(survey: Survey, pair: Pins | None = None) -> list[Addition]:
+def wanted_extras(survey: Survey, pins: Pins | None = None) -> list[Declaration]:
+    """The declarations of the DSL that are to get its cu13 extra."""
+    pins = pins or next((_choose(survey, track) for track in survey.tracks[:1]), None)
+    if not (pins and pins.adds_cu13):
+        return []
+    installed = (each for install in survey.judgments.leading for each in install.askers_of(DSL))
+    lacking = (each for each in installed if "cu13" not in each.extras and each.role != "lock")
+    return list({each.location: each for each in lacking if follows_root(survey, each)}.values())
+
+
+def wanted_additions(survey: Survey, pins: Pins | None = None) -> list[Addition]:
     """The pins to add, where a dependency brings a member and leaves its version open."""
     found: dict[object, Addition] = {}
     for install in _open_to_pins(survey):
         # A pin that is added anywhere has to agree with those of the root.
         is_led = install.path != survey.tracks[0].path and survey.tracks[0].members
-        pair = pair or (None if is_led else _choose(survey, install))
-        fits = pair and not survey.judgments.of(install.with_pins(pair)).clash
-        if pair and (fits or install is survey.tracks[0]):
-            for each in _additions(survey, install, pair):
+        pins = pins or (None if is_led else _choose(survey, install))
+        fits = pins and not survey.judgments.of(install.with_pins(pins)).clash
+        if pins and (fits or install is survey.tracks[0]):
+            for each in _additions(survey, install, pins):
                 found.setdefault((each.name, each.beside.location), each)
     return list(found.values())
 
@@ -72,51 +84,97 @@ def _open_to_pins(survey: Survey) -> Iterator[Install]:
             yield install
 
 
-def follows_pair(survey: Survey, pin: Declaration) -> bool:
-    """Other platforms' roots differ on purpose, unless the repository has no other."""
-    return platform_of(pin) in ("", *(install.path for install in survey.installs[:1]))
-
-
-def _additions(survey: Survey, track: Install, pair: Pins) -> Iterator[Addition]:
+def _additions(survey: Survey, track: Install, pins: Pins) -> Iterator[Addition]:
     # A build's own tools do not decide what the project runs with.
     if track.section == "build" or (survey.settings.policy == "range" and track.members):
         return
     added: list[str] = []
     # QuACK first, since its metadata may leave only one DSL.
-    for name in (QUACK, DSL):
-        pinned = track._replace(locked=()).with_pins(pair, added)
+    for name in sorted(pins.packages, key=lambda name: name != QUACK):
+        pinned = track._replace(locked=()).with_pins(pins, added)
         stacks = [each.stack for each in survey.judgments.of(pinned).assessments]
         origins = [stack.origins[name] for stack in stacks if name in stack.origins]
-        if not origins or name not in pair.packages or track.named(name):
+        if not origins or track.named(name):
             continue
         bringers = [d for d in pinned.declarations if d.location == origins[0].location]
-        if any(each.how == "forecast" for each in origins) or not any(d.exact for d in bringers):
+        is_left_open = any(each.how == "forecast" for each in origins)
+        extras = "[cu13]" if name == DSL and pins.adds_cu13 else ""
+        if is_left_open or extras or not any(each.exact for each in bringers):
             added.append(name)
-            yield Addition(name, pair.versions[name], bringers[0])
+            yield Addition(name, pins.versions[name], bringers[0], extras)
 
 
-def _moves(survey: Survey, pair: Pins | None) -> Iterator[_Move]:
-    chosen = {} if pair else {id(track): _choose(survey, track) for track in survey.tracks}
+def _moves(survey: Survey, pins: Pins | None) -> Iterator[_Move]:
+    chosen = {} if pins else {id(track): _choose(survey, track) for track in survey.tracks}
     # With a pin added both members are declared, and so both must be exact.
     first = next(iter(chosen.values()), None)
-    is_asked = pair is not None or bool(first and list(_additions(survey, survey.tracks[0], first)))
+    is_asked = pins is not None or bool(first and list(_additions(survey, survey.tracks[0], first)))
     settled = set()
     for pin in survey.pins:
-        member = survey.member_followed_by(pin.name)
-        if not member or pin.url or (pair and not follows_pair(survey, pin)):
+        if pin.url or (pins and not follows_root(survey, pin)):
             continue
-        if target := pair or chosen.get(id(survey.track_of(pin))):
+        target = pins or chosen.get(id(survey.track_of(pin)))
+        if target and (member := _member_followed(survey, pin, target)):
             settled.add(pin)
-            version = target.versions.get(member, ABSENT)
+            version = dict(target.items)[member]
             if version != ABSENT and _should_move(survey, pin, version, is_asked=is_asked):
                 yield pin, version
-    for pin, leader in () if pair else disagreements(survey):
-        if (
-            pin not in settled
-            and leader.exact
-            and not survey.ignores.silence("drift", pin.location)
-        ):
+    for track, target in _targets(survey, pins, chosen):
+        for name, version in target.versions.items():
+            if not survey.groups_of(name):
+                yield from _moves_of_a_loner(survey, track, name, version)
+    for pin, leader in () if pins else disagreements(survey):
+        is_kept_apart = survey.ignores.silence("drift", pin.location) if leader.exact else True
+        if pin not in settled and leader.exact and not is_kept_apart:
             yield pin, leader.exact
+
+
+def _targets(
+    survey: Survey, pins: Pins | None, chosen: dict[int, Pins | None]
+) -> Iterator[tuple[Install | None, Pins]]:
+    if pins:
+        yield next(iter(survey.installs), None), pins
+    for track in survey.tracks:
+        if target := chosen.get(id(track)):
+            yield track, target
+
+
+def _member_followed(survey: Survey, pin: Declaration, pins: Pins) -> str | None:
+    """The pinned member whose version this declaration shares."""
+    groups = survey.groups_of(pin.name)
+    return next((n for n in pins.names if any(g in groups for g in survey.groups_of(n))), None)
+
+
+def _moves_of_a_loner(
+    survey: Survey, track: Install | None, name: str, version: Version
+) -> Iterator[_Move]:
+    """For a package that is in no group, so that its declarations may differ without drift.
+
+    The track's own become exact. Another follows if it would rule the new version out. But torch
+    and the frameworks often differ on purpose, so of those only a copy of the track's pin follows.
+    """
+    own = track.named(name) if track else []
+    old = {each.exact.public for each in own if each.exact}
+    member = survey.project.knowledge.members.get(name)
+    may_differ = bool(own) and (member is None or member.everywhere)
+    places = {each.location for each in own}
+    for pin in survey.project.repository.declarations:
+        if pin.name != name or pin.url or pin.role in ("lock", "mention"):
+            continue
+        if not follows_root(survey, pin) or survey.ignores.silence("drift", pin.location):
+            continue
+        # A build such as +cu130 stays that build.
+        build = pin.exact.local if pin.exact and not version.local else None
+        wanted = Version(f"{version}+{build}") if build else version
+        is_ruled_out = not pin.releases.contains(wanted, prereleases=True)
+        if pin.location in places:
+            must_be_exact = survey.settings.policy == "exact" and pin.role != "constraint"
+            should_move = is_ruled_out or (must_be_exact and not pin.exact)
+        else:
+            is_copy = pin.exact is not None and pin.exact.public in old
+            should_move = is_ruled_out and (is_copy or not may_differ)
+        if should_move:
+            yield pin, wanted
 
 
 def _choose(survey: Survey, track: Install) -> Pins | None:
@@ -129,9 +187,9 @@ def _choose(survey: Survey, track: Install) -> Pins | None:
     if errors_against(survey, judged):
         # A library's ranges are its author's to redraw.
         is_exact = all(track.exact(each.name) for each in track.members)
-        return best_pair(survey, track) if is_exact or survey.settings.policy == "exact" else None
+        return best_pins(survey, track) if is_exact or survey.settings.policy == "exact" else None
     if any(map(survey.must_be_exact, track.members)):
-        return track.pair or best_pair(survey, track)
+        return track.pair or best_pins(survey, track)
     return None
 
 
@@ -158,8 +216,13 @@ def _should_move(survey: Survey, pin: Declaration, version: Version, *, is_asked
         return False
     if not pin.releases.contains(version, prereleases=True):
         return True
-    if pin.name in PAIR and survey.settings.policy == "exact" and _is_only_limited(survey, pin):
+    if survey.settings.policy != "exact":
+        return False
+    if pin.name not in PAIR:
+        is_member = pin.name in survey.project.knowledge.members
+        is_the_roots = any(pin in root.askers_of(pin.name) for root in survey.installs[:1])
+        return is_member and is_the_roots
+    if _is_only_limited(survey, pin):
         return True
     # `pin` makes half a pair exact too, which `check` does not ask for.
-    is_free = pin.role != "constraint" and not survey.is_held_by_constraint(pin)
-    return is_asked and is_free and pin.name in PAIR and survey.settings.policy == "exact"
+    return is_asked and pin.role != "constraint" and not survey.is_held_by_constraint(pin)

@@ -130,7 +130,7 @@ class Demands:
         """These pins take the place of the repository's own."""
         exact = {name: exactly(name, version) for name, version in pins.versions.items()}
         if DSL in exact:
-            exact[DSL] = exactly(DSL, pins.dsl, self.cuda)
+            exact[DSL] = exactly(DSL, pins.dsl, "cu13" if pins.adds_cu13 else self.cuda)
 
         def others(needs: Iterable[Need]) -> list[Need]:
             return [need for need in needs if not is_replaced_by(pins, need.name)]

@@ -105,6 +105,8 @@ class Resolver:
             else []
         )
         stacks = [each.stack for each in found or (j.assessment for j in survey.judgments.shipped)]
+        if pins and pins.adds_cu13 and not found:
+            stacks = [Stack({}, "cu13")]
         if not stacks:
             declared = (flavour_of(d) for each in survey.installs[:1] for d in each.declarations)
             usual = max(filter(None, declared), default="cu12") if survey.installs else DEFAULT_CUDA

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pinsync.index.background import Once
 from pinsync.index.catalog import Catalog
 from pinsync.index.model import Need, Release
-from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pair import DSL, PAIR, QUACK
 from pinsync.model.pins import Pins
 from pinsync.solve.demands import Demands, is_pair_wheel, is_replaced_by
 from pinsync.solve.explain import Conflict
@@ -49,7 +49,9 @@ class WholeSolver:
         problem = self._demands.whole(pins)
         # An index that is down must not pass for one that lacks every package.
         self._catalog.releases(DSL)
-        if pins is None or not self._has_begun:
+        # What is in conflict without the pair may be just what these pins move.
+        moves_others = pins is not None and not set(pins.names) <= set(PAIR)
+        if pins is None or not self._has_begun or (moves_others and self._known is None):
             self._has_begun = True
             self._known = solve(problem, self._catalog)
             return self._known

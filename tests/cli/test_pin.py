@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from pinsync.edits.pin import pin_pair
+from pinsync.edits.pin import write_pins
 from pinsync.model.errors import InputError
 from pinsync.model.pins import Pins
 from pinsync.repository.project import open_project
@@ -72,7 +72,7 @@ def test_a_pair_that_failed_here_is_refused(tree):
     root = tree({"requirements.txt": OLD, "constraints/evidence.json": failure})
 
     with pytest.raises(InputError, match="failed canary/a"):
-        pin_pair(open_project(root), Pins.parse("9.0,1.0"))
+        write_pins(open_project(root), Pins.parse("9.0,1.0"))
 
 
 def test_a_pin_with_hashes_stops_all_the_others(cli, tree):
@@ -126,7 +126,7 @@ def test_work_saved_since_the_project_was_read_is_kept(tree):
     project = open_project(root)
     tree({"requirements.txt": f"numpy\n{OLD}"})
 
-    assert pin_pair(project, Pins.parse("4.6.2,0.6.4")) == ["requirements.txt"]
+    assert write_pins(project, Pins.parse("4.6.2,0.6.4")) == ["requirements.txt"]
     assert (root / "requirements.txt").read_text() == f"numpy\n{NEW}"
 
 

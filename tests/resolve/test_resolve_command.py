@@ -90,8 +90,13 @@ def test_the_report_for_people_ends_with_both_ways_and_the_next_command(resolve)
         (f"{DSL}==4.6.1\n", ["--latest"], "4.8.0,none"),
         (f"{QUACK}==0.6.2\n", [], "4.6.2,0.6.4"),
         (LOOSE, ["--with", f"{DSL}<4.6.2"], "4.6.0,0.6.1"),
-        # Its only FA4 is known bad beside QuACK 0.6.5.
-        (f"{LOOSE}{FA4}\n{TVM_FFI}==0.1.10\n", ["--latest"], "4.6.2,0.6.4"),
+        # Its only FA4 is known bad beside QuACK 0.6.5, so a pin moves and a range does not.
+        (f"{LOOSE}{FA4}\n{TVM_FFI}==0.1.10\n", ["--latest"], "4.8.0,0.6.5"),
+        (f"{LOOSE}{FA4}\n{TVM_FFI}<0.1.11\n", ["--latest"], "4.6.2,0.6.4"),
+        # Nothing within the range is sound, so it gives way, as in `check --fix`.
+        (f"{DSL}==4.6.1\n{QUACK}>=0.6.2,<0.6.3\n", [], "4.6.2,0.6.4"),
+        (f"{DSL}==4.6.1\n{QUACK}>=0.6.2,<0.6.3\n", ["--latest"], "4.8.0,0.6.5"),
+        ("triton\n", [], "triton==3.7.0"),
     ],
 )
 def test_what_is_chosen(resolve, requirements, words, chosen):

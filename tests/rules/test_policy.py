@@ -1,6 +1,6 @@
 from packaging.version import Version
 
-from pinsync.judge.choose import rank
+from pinsync.judge.choose import Merit, rank
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.pair import DSL, FA4, QUACK
 from pinsync.model.pins import Pins
@@ -11,7 +11,7 @@ PAIRS = [Pins.parse(text) for text in LISTED.split()]
 
 
 def ranked(**options):
-    return " ".join(pair.argument for pair in rank(PAIRS, dsl=Version("4.6.0"), **options))
+    return " ".join(pair.argument for pair in rank(PAIRS, today=Version("4.6.0"), **options))
 
 
 def test_the_series_then_the_newest_quack_then_the_newest_dsl():
@@ -21,7 +21,10 @@ def test_the_series_then_the_newest_quack_then_the_newest_dsl():
 
 
 def test_a_kept_pair_and_then_proven_ones_come_first():
-    assert ranked(keep=PAIRS[1], proof={PAIRS[2], PAIRS[6]}.__contains__).startswith(
+    def merit(pair):
+        return Merit(is_proven=pair in (PAIRS[2], PAIRS[6]))
+
+    assert ranked(keep=PAIRS[1], merit=merit).startswith(
         "4.6.0,0.6.1 4.6.2,0.6.3 4.6.2,0.6.4"
     )
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinsync.evidence.sources import digest_definition
+from pinsync.evidence.sources import digest_definition, digest_in_format_2
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.targets import TARGETS
 from pinsync.rules.survey import Survey
@@ -21,8 +21,8 @@ def assessed(root, evidence, **settings):
     return assessment
 
 
-def passes_of(root, probe):
-    source = digest_definition(root, probe)
+def passes_of(root, probe, digest=digest_definition):
+    source = digest(root, probe)
     return records(cases={f"{probe.name}/case": "compiled"}, suite=probe.name, source=source)
 
 
@@ -40,8 +40,8 @@ def test_the_project_proves_a_stack_only_with_every_probe(root, passed):
     assert not assessed(root, passes_of(root, passed), probes=PROBES).is_proven_by_project
 
 
-def test_a_new_test_file_leaves_its_probe_unproven(root):
-    evidence = passes_of(root, PROBES[1])
+def test_a_new_test_file_leaves_a_record_of_format_2_stale(root):
+    evidence = passes_of(root, PROBES[1], digest_in_format_2)
     assert assessed(root, evidence, probes=PROBES[1:]).is_proven_by_project
     (root / "tests/test_new.py").write_text("def test_new(): pass\n")
     assert not assessed(root, evidence, probes=PROBES[1:]).is_proven_by_project

@@ -72,8 +72,9 @@ def test_one_answer(cli, tree, stub_index, tmp_path, monkeypatch, packages, cuda
     assert (cli("pin", pair.argument, root, *options).code == 0) == is_sound
 
     resolved = cli("resolve", root, "--index-url", stub_index, *options).json
-    [option] = [each for each in resolved["candidates"] if each["packages"] == pair.packages]
-    assert (option["status"] == "chosen", option["proven"]) == (is_sound, is_proven)
+    [option] = [each for each in resolved["candidates"] if Pins.core_of(each["packages"]) == pair]
+    stays = option["packages"] == pair.packages and not option["adds_cu13"]
+    assert (stays and option["status"] == "chosen", stays and option["proven"]) == (is_sound, is_proven)
 
     # With no target named, doctor judges for the GPUs of this machine.
     if targets:
@@ -91,4 +92,4 @@ def test_one_answer(cli, tree, stub_index, tmp_path, monkeypatch, packages, cuda
         sound = (
             each for each in resolved["candidates"] if each["status"] in ("chosen", "other-series")
         )
-        assert Pins.core_of(fixed["stacks"][0]["packages"]).packages == next(sound)["packages"]
+        assert next(sound)["packages"].items() <= fixed["stacks"][0]["packages"].items()

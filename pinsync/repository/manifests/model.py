@@ -1,5 +1,6 @@
 """What the readers find: declarations, with exact positions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -36,6 +37,10 @@ Kind: TypeAlias = Literal[
 Choice: TypeAlias = tuple[str, str]
 
 MAIN = ""
+
+
+# Poetry's `name = "1.0"` and `"name" = "1.0"` are no such thing.
+_NAME_BEFORE_EXTRAS = r"""[\w.-]++(?!["']?\s*=[^=])"""
 
 
 class Slot(NamedTuple):
@@ -96,6 +101,14 @@ class Declaration(NamedTuple):
     scope: tuple[str, SpecifierSet] | None = None
     # For a script's declaration: the command that installs it.
     step: Step | None = None
+
+    @property
+    def extras_column(self) -> int | None:
+        """Where its extras begin or would begin, from 0. None unless it is written as PEP 508."""
+        start = self.location.column - 1
+        written = re.match(_NAME_BEFORE_EXTRAS, self.location.excerpt[start:])
+        is_its_name = written and re.sub(r"[-_.]+", "-", written[0]).lower() == self.name
+        return start + written.end() if written and is_its_name and self.slot else None
 
     @property
     def exact(self) -> Version | None:

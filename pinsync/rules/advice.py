@@ -1,0 +1,126 @@
+"""What to do about a stack that cannot be installed or is not sound."""
+
+import shlex
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from pinsync.model.pair import DSL
+from pinsync.model.pins import Pins
+from pinsync.repository.installs import Install
+from pinsync.repository.manifests.graph import platform_of
+from pinsync.repository.manifests.kinds import is_variant
+from pinsync.repository.manifests.model import Declaration
+from pinsync.rules.choice import best_pins
+from pinsync.rules.obstacles import Clearing
+from pinsync.rules.survey import Survey
+from pinsync.stacks.manifests import Clash
+
+
+def pin_command(pins: Pins) -> str:
+    return f"pinsync pin {shlex.quote(pins.argument)}"
+
+
+def way_out(survey: Survey, install: Install) -> str | None:
+    """`pin` is advised only where it would make the change. None if no way is known."""
+    manifest = survey.manifests[install.path]
+    if manifest.kind == "lock":
+        return f"pin a sound pair in the manifest, then {manifest.regenerate}"
+    pins = best_pins(survey, install)
+    if pins is None:
+        return None
+    is_exact = all(each.exact for name in pins.names for each in install.named(name))
+    if survey.settings.policy == "range" and not (is_exact and install.members):
+        return f"change the ranges so that both ends are sound, as {pins} is"
+    if _is_where_it_started(survey, install, pins):
+        return f"keep {pins}"
+    if _can_be_pinned(survey, install, pins):
+        return f"run `{pin_command(pins)}`"
+    return _by_hand(install, pins)
+
+
+def follows_root(survey: Survey, pin: Declaration) -> bool:
+    """Other platforms' roots differ on purpose, unless the repository has no other."""
+    return platform_of(pin) in ("", *(install.path for install in survey.installs[:1]))
+
+
+def is_moved_by_pin(survey: Survey, pin: Declaration) -> bool:
+    is_kept_apart = survey.ignores.silence("drift", pin.location)
+    return pin.role != "lock" and follows_root(survey, pin) and not is_kept_apart
+
+
+def release_that_allows(survey: Survey, install: Install, clash: Clash) -> Pins | None:
+    """The nearest release of vLLM or SGLang with which the install's own pins can be had."""
+    knowledge = survey.project.knowledge
+    for link in (*clash.links, *clash.chain):
+        if link.package not in knowledge.frameworks or not install.named(link.package):
+            continue
+        for version in _nearest_first(knowledge.versions(link.package), Version(link.version)):
+            pins = Pins.of({link.package: version})
+            judgment = survey.judgments.of(install.with_pins(pins))
+            # A release that has no use for the package allows anything, and is no answer.
+            has_a_say = any(
+                clash.name in need for need in knowledge.releases(link.package)[str(version)]
+            )
+            is_sound = all(each.is_sound for each in judgment.assessments)
+            if judgment.assessments and is_sound and (has_a_say or version > Version(link.version)):
+                return pins
+        return None
+    return None
+
+
+def _nearest_first(versions: list[Version], today: Version) -> Iterator[Version]:
+    final = [version for version in versions if not version.is_prerelease]
+    yield from (version for version in final if version > today)
+    yield from (version for version in reversed(final) if version < today)
+
+
+def _is_where_it_started(survey: Survey, install: Install, pins: Pins) -> bool:
+    """Whether `install` is a move that was refused, and the best that it can do is to go back."""
+    for real in survey.installs:
+        if (real.path, real.section, real.machine) == (
+            install.path,
+            install.section,
+            install.machine,
+        ):
+            found = survey.judgments.of(real).assessments
+            is_there = all(pins.are_met_by(a.stack.packages) and a.is_sound for a in found)
+            return bool(found) and is_there and real != install and not pins.adds_cu13
+    return False
+
+
+def _can_be_pinned(survey: Survey, install: Install, pins: Pins) -> bool:
+    """Whether `pin` would accept these pins, and would write all that this install needs."""
+    root = survey.installs[0]
+    declared = [each for name in pins.packages for each in install.named(name)]
+    if not all(is_moved_by_pin(survey, each) for each in declared):
+        return False
+    if install.path != root.path and not Clearing(survey, root).attempt(pins).is_clear:
+        return False
+    moved_only = survey.judgments.of(install.with_pins(pins, add=())).assessments
+    if moved_only and all(each.is_sound for each in moved_only):
+        return True
+    return _takes_additions(survey, install)
+
+
+def _takes_additions(survey: Survey, install: Install) -> bool:
+    """`pin` adds pins to the root's manifest, and to another that takes all from a framework."""
+    if survey.manifests[install.path].kind == "script" or install.is_optional:
+        return False
+    if install.path == survey.installs[0].path:
+        return True
+    has_framework = any(map(install.asks_for, survey.project.knowledge.frameworks))
+    return has_framework and not install.members and not is_variant(install.path)
+
+
+def _by_hand(install: Install, pins: Pins) -> str:
+    changed: list[str] = []
+    added: list[str] = []
+    for name, version in pins.versions.items():
+        needs_extra = name == DSL and pins.adds_cu13
+        if install.exact(name) != version or needs_extra:
+            requirement = f"{name}{'[cu13]' * needs_extra}=={version}"
+            (changed if install.named(name) else added).append(requirement)
+    steps = [f"write {' '.join(changed)} here"] if changed else []
+    steps += [f"add {' '.join(added)} beside it"] if added else []
+    return ", and ".join(steps) or f"move the files that are installed with it to {pins}"
