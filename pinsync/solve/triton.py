@@ -9,7 +9,7 @@ from pinsync.index.model import Need
 from pinsync.model.pair import TORCH, TRITON
 from pinsync.model.pins import Pins
 from pinsync.rules.survey import Survey
-from pinsync.solve.demands import Demands
+from pinsync.solve.demands import Demands, exactly
 
 
 def triton_of(pins: Pins, demands: Demands, survey: Survey, catalog: Catalog) -> Version | None:
@@ -30,9 +30,16 @@ def triton_of(pins: Pins, demands: Demands, survey: Survey, catalog: Catalog) ->
     stacks = [each.stack for each in moved or judgments.of(demands.install).assessments]
     if any(TRITON in stack.unread for stack in stacks):
         return _newest(demands.on(TRITON), catalog) or _brought_by_torch(on_torch, catalog)
-    versions = [Version(stack.packages[TRITON]) for stack in stacks if TRITON in stack.packages]
-    preferred = demands.locked.get(TRITON)
-    return preferred if preferred in versions else next(iter(versions), None)
+    stacks = [stack for stack in stacks if TRITON in stack.packages]
+    if not stacks:
+        return None
+    preferred = str(demands.locked.get(TRITON))
+    stack = next((each for each in stacks if each.packages[TRITON] == preferred), stacks[0])
+    version = Version(stack.packages[TRITON])
+    # A mirror or a wheelhouse may lack the newest release of an open range.
+    if TRITON in stack.ranges and not _newest([exactly(TRITON, version)], catalog):
+        return _newest([Need(TRITON, stack.ranges[TRITON])], catalog) or version
+    return version
 
 
 def _brought_by_torch(limits: Sequence[Need], catalog: Catalog) -> Version | None:

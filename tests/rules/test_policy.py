@@ -24,9 +24,7 @@ def test_a_kept_pair_and_then_proven_ones_come_first():
     def merit(pair):
         return Merit(is_proven=pair in (PAIRS[2], PAIRS[6]))
 
-    assert ranked(keep=PAIRS[1], merit=merit).startswith(
-        "4.6.0,0.6.1 4.6.2,0.6.3 4.6.2,0.6.4"
-    )
+    assert ranked(keep=PAIRS[1], merit=merit).startswith("4.6.0,0.6.1 4.6.2,0.6.3 4.6.2,0.6.4")
 
 
 def test_latest_leaves_the_series():

@@ -74,7 +74,10 @@ def test_one_answer(cli, tree, stub_index, tmp_path, monkeypatch, packages, cuda
     resolved = cli("resolve", root, "--index-url", stub_index, *options).json
     [option] = [each for each in resolved["candidates"] if Pins.core_of(each["packages"]) == pair]
     stays = option["packages"] == pair.packages and not option["adds_cu13"]
-    assert (stays and option["status"] == "chosen", stays and option["proven"]) == (is_sound, is_proven)
+    assert (stays and option["status"] == "chosen", stays and option["proven"]) == (
+        is_sound,
+        is_proven,
+    )
 
     # With no target named, doctor judges for the GPUs of this machine.
     if targets:
