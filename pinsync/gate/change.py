@@ -9,6 +9,7 @@ from pinsync.compare.side import Scope, Side
 from pinsync.compare.sides import Subject, learn_built_in, own_records, side_of
 from pinsync.evidence.model import UNLISTED, CaseResult, Record
 from pinsync.gate.base import SETTINGS_FILES, Base
+from pinsync.gate.checkout import lend_built_files
 from pinsync.gate.floor import counterpart
 from pinsync.gate.stacks import StackChange
 from pinsync.model.errors import InputError
@@ -68,6 +69,7 @@ class Change:
     def project_before(self) -> Project:
         """The base's checkout, with today's probes and targets as far as it has their files."""
         old, today = self.base.project, self.survey.settings
+        lend_built_files(self.survey.project.root, old.root)
         probes = []
         for probe in today.probes:
             earlier = counterpart(probe, old.settings) or probe

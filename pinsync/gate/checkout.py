@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from pinsync.model.errors import InputError
 from pinsync.repository import git
 from pinsync.system.cache import filling
 

@@ -11,7 +11,6 @@ from pinsync.compare.side import Place, Run
 from pinsync.edits.pin import reread
 from pinsync.evidence.model import BUILT_IN
 from pinsync.gate.change import Change
-from pinsync.gate.checkout import lend_built_files
 from pinsync.gate.floor import has_files
 from pinsync.model.errors import InputError, ResolutionError
 from pinsync.model.text import printable
@@ -101,7 +100,6 @@ class Rehearsals:
 
     @cached_property
     def _prover_at_base(self) -> Prover:
-        lend_built_files(self._change.survey.project.root, self._base_project.root)
         return self._open_prover(reread(self._base_project, everything=True))
 
 
