@@ -6,6 +6,7 @@ from itertools import combinations
 from packaging.specifiers import SpecifierSet
 
 from pinsync.evidence.model import BUILT_IN
+from pinsync.evidence.wording import cases_on_targets, headline
 from pinsync.judge.assess import Assessment
 from pinsync.judge.records import Failure
 from pinsync.knowledge.shipped import KnownBad
@@ -203,10 +204,7 @@ def _known_bad(
 def _failed(install: Install, stack: Stack, failures: Sequence[Failure]) -> Finding:
     failures = [failure for failure in failures if not failure.doubt] or failures
     first, (location, related) = failures[0], pointing(install, stack)
-    targets = ", ".join(dict.fromkeys(each.conditions.target for each in failures))
-    cases = list(dict.fromkeys(each.case for each in failures))
-    more = f" and {len(cases) - 1} more" if cases[1:] else ""
-    error = (first.result.error or "").strip().partition("\n")[0]
+    cases = cases_on_targets((each.case, each.conditions.target) for each in failures)
     doubt = first.doubt and f", but {first.doubt}"
     own = (
         ""
@@ -217,9 +215,9 @@ def _failed(install: Install, stack: Stack, failures: Sequence[Failure]) -> Find
         "failed-pair",
         "warning" if doubt else "error",
         location,
-        f"{stack.core} failed {first.case}{more} on {targets}{doubt}",
+        f"{stack.core} failed {cases}{doubt}",
         f"run `pinsync resolve --verify` to find a pair that passes{own}",
         related,
-        (f"{first.result.stage}: {error}", *chains(stack, stack.core.names)),
+        (f"{first.result.stage}: {headline(first.result)}", *chains(stack, stack.core.names)),
         probe="" if first.conditions.suite == BUILT_IN else first.conditions.suite,
     )
