@@ -42,9 +42,8 @@ def verify_change(
         rehearsals.complete_own_probes(today=not proves_stacks)
     project = stacks.after.project
     # The findings judge the cases that can be set beside the base's. The others are judged here.
-    if proves_stacks and (others or not rehearsals.reports):
-        rest = verification and replace(verification, reports=tuple(others))
-        report_results(project, rest, extras)
+    if verification and (others or not rehearsals.reports):
+        report_results(project, replace(verification, reports=tuple(others)), extras)
     results = Verification(tuple(rehearsals.reports)).results
     extras.fields["results"] += map(result_fields, results)
     for report in filter(_could_not_start, rehearsals.reports):

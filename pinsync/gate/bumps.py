@@ -7,33 +7,42 @@ from packaging.specifiers import SpecifierSet
 from pinsync.gate.stacks import StackChange
 from pinsync.model.findings import Finding, Related
 from pinsync.model.pair import PAIR
+from pinsync.model.text import listed
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
 from pinsync.rules.survey import Survey, disagree
 
+_MOVE_BOTH = (
+    "run `pinsync resolve` to see which pairs fit, and move both with `pinsync pin`; "
+    "or prove this pair with `pinsync verify`"
+)
 
-class _History:
+
+class _OldPins:
     """What the base said in the places where today's pins stand."""
 
     def __init__(self, survey: Survey) -> None:
-        self._said: dict[object, list[SpecifierSet]] = {}
+        self._releases: dict[object, list[SpecifierSet]] = {}
         for pin in survey.pins:
             if not pin.url:
-                self._said.setdefault(self._place(pin), []).append(pin.releases)
+                self._releases.setdefault(self._place(pin), []).append(pin.releases)
 
-    def said(self, pin: Declaration) -> list[SpecifierSet]:
-        return self._said.get(self._place(pin), [])
+    def releases_at(self, pin: Declaration) -> list[SpecifierSet]:
+        return self._releases.get(self._place(pin), [])
 
     def is_bumped(self, pin: Declaration) -> bool:
         """Making a range exact at a version that it admitted is no bump."""
-        said, version = self.said(pin), pin.exact
-        return bool(said and version and not any(s.contains(version, True) for s in said))
+        earlier, version = self.releases_at(pin), pin.exact
+        if not earlier or version is None:
+            return False
+        return not any(releases.contains(version, prereleases=True) for releases in earlier)
 
     def is_unchanged(self, pin: Declaration) -> bool:
-        return not pin.url and pin.releases in self.said(pin)
+        return not pin.url and pin.releases in self.releases_at(pin)
 
     def describe(self, pin: Declaration) -> str:
-        return f"{pin.name} moved from {str(self.said(pin)[0]).removeprefix('==')} to {pin.exact}"
+        was = str(self.releases_at(pin)[0]).removeprefix("==")
+        return f"{pin.name} moved from {was} to {pin.exact}"
 
     @staticmethod
     def _place(pin: Declaration) -> object:
@@ -41,68 +50,61 @@ class _History:
 
 
 def pin_findings(stacks: StackChange) -> Iterator[Finding]:
-    survey, history = stacks.after, _History(stacks.before)
-    yield from _one_file(survey, history)
+    survey, old = stacks.after, _OldPins(stacks.before)
+    yield from _one_file_bumps(survey, old)
     for track in survey.tracks:
         if track.is_whole:
-            yield from _one_sided(stacks, history, track)
+            yield from _one_sided_bumps(stacks, old, track)
 
 
-def _one_sided(stacks: StackChange, history: _History, track: Install) -> Iterator[Finding]:
+def _one_sided_bumps(stacks: StackChange, old: _OldPins, track: Install) -> Iterator[Finding]:
     survey = stacks.after
     for name, partner in (PAIR, PAIR[::-1]):
-        moved = next(filter(history.is_bumped, track.named(name)), None)
+        moved = next(filter(old.is_bumped, track.named(name)), None)
         stayed = track.named(partner)
-        if not moved or not all(map(history.is_unchanged, stayed)):
+        if not moved or not all(map(old.is_unchanged, stayed)):
             continue
-        is_proven = bool(track.pair) and any(
-            each.is_proven for each in survey.judgments.of(track).assessments
-        )
+        assessments = survey.judgments.of(track).assessments if track.pair else []
+        is_proven = any(each.is_proven for each in assessments)
+        remedy = f"nothing, if that is meant: {track.pair} is proven" if is_proven else _MOVE_BOTH
         yield Finding(
             "one-sided-bump",
             "warning" if is_proven or stacks.is_way_back else "error",
             moved.location,
-            f"{history.describe(moved)}, and {partner} did not move",
-            f"nothing, if that is meant: {track.pair} is proven"
-            if is_proven
-            else "run `pinsync resolve` to see which pairs fit, and move both with `pinsync pin`; "
-            "or prove this pair with `pinsync verify`",
+            f"{old.describe(moved)}, and {partner} did not move",
+            remedy,
             (Related(stayed[0].location, f"{stayed[0]} is unchanged"),),
         )
 
 
-def _one_file(survey: Survey, history: _History) -> Iterator[Finding]:
+def _one_file_bumps(survey: Survey, old: _OldPins) -> Iterator[Finding]:
     # A file may differ on purpose, and then says so by ignoring drift.
     pins = [pin for pin in survey.pins if not survey.ignores.silence("drift", pin.location)]
-    unchanged = list(filter(history.is_unchanged, pins))
+    unchanged = list(filter(old.is_unchanged, pins))
     reported = set()
-    for moved in filter(history.is_bumped, pins):
+    for moved in filter(old.is_bumped, pins):
         if (moved.name, moved.exact) in reported:
             continue
-        if left := [pin for pin in unchanged if _is_left_behind(survey, history, pin, moved)]:
+        if left := [pin for pin in unchanged if _is_left_behind(survey, old, pin, moved)]:
             reported.add((moved.name, moved.exact))
-            paths = list(dict.fromkeys(pin.location.path for pin in left))
-            more = f" and {len(paths) - 1} more" if paths[1:] else ""
+            paths = dict.fromkeys(pin.location.path for pin in left)
             yield Finding(
                 "one-file-bump",
                 "error",
                 moved.location,
-                f"{history.describe(moved)} here, and not in {paths[0]}{more}",
+                f"{old.describe(moved)} here, and not in {listed(paths, most=1)}",
                 _how_to_follow(survey, moved),
                 tuple(Related(pin.location, f"{pin} is unchanged") for pin in left[:5]),
             )
 
 
-def _is_left_behind(
-    survey: Survey, history: _History, pin: Declaration, moved: Declaration
-) -> bool:
-    return (
-        pin.location.path != moved.location.path
-        and any(group in survey.groups_of(moved.name) for group in survey.groups_of(pin.name))
-        and disagree(pin.releases, moved.releases)
-        and any(not disagree(pin.releases, said) for said in history.said(moved))
-        and not survey.graph.exclusive(pin, moved)
-    )
+def _is_left_behind(survey: Survey, old: _OldPins, pin: Declaration, moved: Declaration) -> bool:
+    is_in_its_group = any(g in survey.groups_of(moved.name) for g in survey.groups_of(pin.name))
+    if pin.location.path == moved.location.path or not is_in_its_group:
+        return False
+    was_in_step = any(not disagree(pin.releases, releases) for releases in old.releases_at(moved))
+    is_out_of_step = disagree(pin.releases, moved.releases)
+    return was_in_step and is_out_of_step and not survey.graph.exclusive(pin, moved)
 
 
 def _how_to_follow(survey: Survey, moved: Declaration) -> str:

@@ -72,7 +72,7 @@ class Floor:
             machines=then.machines if self._dropped("machines") else now.machines,
             same_machine=now.same_machine or then.same_machine,
             probes=(
-                *map(self._with_all_its_targets, now.probes),
+                *map(self._restored, now.probes),
                 *(each._replace(targets=_targets_of(each, then)) for each in restored),
             ),
         )
@@ -81,6 +81,9 @@ class Floor:
         for probe in self._removed_probes():
             what = f"the recording {probe.calls}" if probe.calls else f"probe {probe.name!r}"
             yield Weakening(f"removes {what}", None, has_files(self._project.root, probe))
+        for probe in self._now.probes:
+            if self._restored(probe).repeats != probe.repeats:
+                yield Weakening(f"lets probe {probe.name!r} stop sooner", probe.location)
 
     def _fewer_targets(self) -> Iterator[Weakening]:
         now, then = self._now, self._then
@@ -90,7 +93,7 @@ class Floor:
         if unnamed := sorted(then.named_targets.intersection(now.targets) - now.named_targets):
             yield Weakening(f"no longer names {', '.join(unnamed)} as a target")
         for probe in now.probes:
-            wanted = self._with_all_its_targets(probe).targets
+            wanted = self._restored(probe).targets
             kept = (*_targets_of(probe, now), *lost)
             if skipped := [target for target in wanted if target not in kept]:
                 deed = f"takes probe {probe.name!r} off {', '.join(skipped)}"
@@ -130,10 +133,17 @@ class Floor:
     def _removed_probes(self) -> list[ProjectProbe]:
         return [each for each in self._then.probes if not counterpart(each, self._now)]
 
-    def _with_all_its_targets(self, probe: ProjectProbe) -> ProjectProbe:
+    def _restored(self, probe: ProjectProbe) -> ProjectProbe:
+        """With all the targets and parameter sets that it has today or had at the base."""
+        targets = _targets_of(probe, self._now)
         old = counterpart(probe, self._then)
-        earlier = _targets_of(old, self._then) if old else ()
-        return probe._replace(targets=_union(_targets_of(probe, self._now), earlier))
+        if old is None:
+            return probe._replace(targets=targets)
+        stops_sooner = probe.repeats and not (old.repeats and old.repeats <= probe.repeats)
+        return probe._replace(
+            targets=_union(targets, _targets_of(old, self._then)),
+            repeats=old.repeats if stops_sooner else probe.repeats,
+        )
 
     def _dropped(self, setting: str) -> list[str]:
         """What a list loses while it gains nothing. An empty one leaves it to the manifests."""

@@ -8,10 +8,22 @@ from pinsync.model.findings import Finding
 from pinsync.rules.run import findings_of
 from pinsync.rules.survey import Survey
 
-# What these say is about particular releases, so other releases make another finding.
-_ABOUT_RELEASES = ("known-bad", "failed-pair", "forbidden-pair", "unproven-pair")
+# A pin that stays loose, or out of step, has its old fault at whatever version. What any other
+# rule says is about particular releases, so that other releases make another finding.
+_ABOUT_A_PLACE = (
+    "drift",
+    "loose-pin",
+    "lost-cuda-extra",
+    "missing-name",
+    "stale-constraints",
+    "stale-lock",
+    "stale-mention",
+    "unread-copy",
+    "unreadable",
+)
 
 _PLACE = re.compile(r"[^\s,()]+:\d+\b")
+_EXTRAS = re.compile(r"\[[\w, -]*\]")
 _VERSIONS = re.compile(r"(?:[<>=!~]=?=?\s?)?\b\d+(?:\.[\w*+]+)+,?|[<>=!~]=?=?\s?\d+,?")
 
 
@@ -71,16 +83,16 @@ def _says_the_same(old: Finding, new: Finding) -> bool:
 
 
 def _gist(finding: Finding) -> str:
-    """A pin that stays loose, or out of step, has its old fault at whatever version."""
+    """Its message, without what may differ while the fault stays the same."""
     message = _PLACE.sub("", finding.message)
-    if finding.rule in _ABOUT_RELEASES:
-        return message
     if finding.rule == "unproven-kernels":
         return re.sub(r"\d+|kernels?", "", message)
+    if finding.rule not in _ABOUT_A_PLACE:
+        return message
     if finding.rule == "missing-name" and not _is_in_code(finding):
         # A member that did not import still does not, whichever name it now misses first.
         message = message.partition(":")[0]
     if finding.rule == "drift":
         # Whichever pin leads today, the one at fault comes first.
         message = message.partition(" ")[0]
-    return re.sub(r"\[[\w, -]*\]", "", _VERSIONS.sub("", message))
+    return _EXTRAS.sub("", _VERSIONS.sub("", message))

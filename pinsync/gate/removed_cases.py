@@ -55,6 +55,16 @@ def _gone_from_results(comparison: Comparison, probe: str) -> Iterator[str]:
             added.remove(heir)
         elif not has_proven_nothing:
             yield entry.place.case.partition("/")[2]
+    for entry in filter(_has_fewer_parameter_sets, entries):
+        yield f"parameter sets of {entry.place.case.partition('/')[2]}"
+
+
+def _has_fewer_parameter_sets(entry: Entry) -> bool:
+    """A test that stops early may not get as far as counting them, and has a finding of its own."""
+    if not (entry.before and entry.after and entry.after.passed and _built_by(entry.before)):
+        return False
+    before, after = (each.result.figures.get("sets", 1) for each in (entry.before, entry.after))
+    return after < before
 
 
 def _is_renamed(old: Entry, new: Entry) -> bool:

@@ -68,6 +68,12 @@ def test_a_test_may_be_renamed_with_a_bump_but_not_dropped(repository):
     ]
 
 
+def test_a_parameter_set_may_not_go_with_a_bump(repository):
+    repository.prove(gemm=repository.built("gemm")._replace(figures={"sets": 2})).commit()
+
+    assert repository.bump().prove().new_findings() == (1, ["weakened-proof error"])
+
+
 def test_a_probe_whose_files_go_with_a_bump_is_an_error(repository):
     repository.write({"p.py": "def go(): ..."})
     repository.edit("pinsync.toml", "[probes", 'probes.f.function = "p.py:go"\n[probes').commit()
