@@ -1,6 +1,7 @@
 """Options that several commands share. `check` imports this module, so it stays light."""
 
 import argparse
+import os
 from pathlib import Path
 
 from pinsync.model.errors import InputError
@@ -189,6 +190,8 @@ def settings_of(arguments: argparse.Namespace, folder: Path) -> Settings:
         cuda=tuple(dict.fromkeys(options.get("cuda") or settings.cuda)),
         machines=tuple(dict.fromkeys(options.get("machines") or settings.machines)),
         with_requirements=(*settings.with_requirements, *options.get("with_requirements", ())),
+        exclude_newer=options.get("exclude_newer") or os.getenv("UV_EXCLUDE_NEWER") or None,
+        online=options.get("resolver"),
     )
 
 

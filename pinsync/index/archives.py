@@ -76,7 +76,7 @@ def _metadata_files(content: bytes, source: Wheel) -> Iterator[tuple[str, bytes]
         return
     with tarfile.open(fileobj=io.BytesIO(content)) as packed:
         for entry in packed:
-            label = entry.isfile() and _label(entry.name, entry.size, source.name)
+            label = _label(entry.name, entry.size, source.name) if entry.isfile() else None
             if label and (file := packed.extractfile(entry)):
                 yield label, file.read()
 

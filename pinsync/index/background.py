@@ -21,20 +21,20 @@ class Once(Generic[K, V]):
     def __init__(self, function: Callable[[K], V]) -> None:
         self._function = function
         self._locks: dict[K, threading.Lock] = {}
-        self._errors: dict[K, PinsyncError] = {}
+        self.errors: dict[K, PinsyncError] = {}
         self.results: dict[K, V] = {}
 
     def __call__(self, key: K) -> V:
         with suppress(KeyError):
             return self.results[key]
         with self._locks.setdefault(key, threading.Lock()):
-            if key in self._errors:
-                raise self._errors[key]
+            if key in self.errors:
+                raise self.errors[key]
             if key not in self.results:
                 try:
                     self.results[key] = self._function(key)
                 except PinsyncError as error:
-                    self._errors[key] = error
+                    self.errors[key] = error
                     raise
         return self.results[key]
 

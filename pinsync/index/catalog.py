@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 from pinsync.index.background import Background, Once
 from pinsync.index.downloads import obtain
 from pinsync.index.listings import Listings
-from pinsync.index.metadata import metadata_key, read_metadata
+from pinsync.index.metadata import UnstatedRequirements, metadata_key, read_metadata
 from pinsync.index.model import Metadata, Need, Release, Wheel
 from pinsync.index.places import Sources
 from pinsync.index.releases import Releases, admits_python
@@ -59,14 +59,15 @@ class Catalog:
     def __init__(self, sources: Sources, platform: Platform, cache_root: Path) -> None:
         self.sources = sources
         self.platform = platform
-        self._store = Store(cache_root)
+        self.store = Store(cache_root)
         self._stopping = threading.Event()
         self.background = Background(_CONNECTIONS, self._stopping)
         self._clients = Once(self._connect)
-        self._listings = Listings(sources, platform, self._store, self._client)
+        self._listings = Listings(sources, platform, self.store, self._client)
         self.releases = Once(Releases(sources, platform, self._listings).releases)
         self.metadata = Once(self._read_metadata)
         self._needs = Once(self._read_needs)
+        self._matches: dict[object, list[Release]] = {}
         self._holds = cache(self._evaluate)
         self._obtain = Once(self._obtain_wheel)
 
@@ -78,6 +79,11 @@ class Catalog:
     @property
     def bytes_received(self) -> int:
         return sum(client.bytes_received for client in self._clients.results.values())
+
+    @property
+    def has_failed_requests(self) -> bool:
+        errors = [*self.releases.errors.copy().values(), *self.metadata.errors.copy().values()]
+        return any(not isinstance(error, UnstatedRequirements) for error in errors)
 
     def matching(
         self,
@@ -92,6 +98,14 @@ class Catalog:
         That is newest first, but index by index under uv's `unsafe-first-match`.
         `or_source` admits releases without a wheel, which an installer would build.
         """
+        key = name, frozenset(map(str, specifiers)), to_install, or_source
+        if key not in self._matches:
+            self._matches[key] = self._match(name, specifiers, to_install, or_source)
+        return list(self._matches[key])
+
+    def _match(
+        self, name: str, specifiers: Sequence[SpecifierSet], to_install: bool, or_source: bool
+    ) -> list[Release]:
         if name == PYTHON:
             return []
         releases = self.releases(name)
@@ -115,7 +129,7 @@ class Catalog:
         return admits_python(requires_python, self.platform.markers["python_full_version"])
 
     def is_at_hand(self, wheel: Wheel) -> bool:
-        return wheel.is_local or self._store.wheel_path(wheel).exists()
+        return wheel.is_local or self.store.wheel_path(wheel).exists()
 
     def download(self, wheels: Iterable[Wheel]) -> list[Path]:
         wheels = list(wheels)
@@ -130,7 +144,7 @@ class Catalog:
             return False
         if not self.sources.offline or self.is_at_hand(wheel):
             return True
-        return not to_install and self._store.has("metadata", metadata_key(wheel))
+        return not to_install and self.store.has("metadata", metadata_key(wheel))
 
     def _client(self) -> "Client":
         return self._clients(None)
@@ -148,10 +162,10 @@ class Catalog:
         return client
 
     def _obtain_wheel(self, wheel: Wheel) -> Path:
-        return obtain(wheel, self._store, self._reach)
+        return obtain(wheel, self.store, self._reach)
 
     def _read_metadata(self, release: Release) -> Metadata:
-        return read_metadata(release, self._store, self._reach)
+        return read_metadata(release, self.store, self._reach)
 
     def _read_needs(self, key: tuple[Release, str]) -> list[Need]:
         release, extra = key

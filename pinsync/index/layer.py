@@ -61,6 +61,8 @@ class Layer:
     retries: str | None = None
     # The manifest that says it; empty for an installer's settings and ours.
     manifest: str = ""
+    # Also true for a uv.toml of the repository's.
+    is_in_repository: bool = False
 
 
 def urls(locations: Iterable[str], base: Path) -> tuple[str, ...]:

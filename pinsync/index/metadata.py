@@ -9,6 +9,10 @@ from pinsync.index.urls import local_path
 from pinsync.model.errors import IndexAccessError
 
 
+class UnstatedRequirements(IndexAccessError):
+    """A source archive that tells what it needs only when it is built."""
+
+
 def metadata_key(wheel: Wheel) -> str:
     if wheel.is_local and local_path(wheel.url).exists():
         return stamp(local_path(wheel.url))
@@ -28,7 +32,7 @@ def read_metadata(release: Release, store: Store, reach: Reach) -> Metadata:
             kept = _of_source(file, reach) or False
         store.write("metadata", key, kept)
     if not kept:
-        raise IndexAccessError(
+        raise UnstatedRequirements(
             f"{file.filename} does not state its requirements, and source is never built"
         )
     return Metadata(*kept)

@@ -1,7 +1,7 @@
 """Where wheels come from: the command line, our settings, and pip's and uv's, laid together."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -29,10 +29,12 @@ def configured_sources(
     named: Sequence[NamedIndex],
     manifest: str = "",
     environment: Path | None = None,
+    cutoffs: Mapping[str, str] | None = None,
 ) -> Sources:
     """The sources for installing `manifest`, into `environment` or else the active one.
 
     `named` are the indexes that it leads to. A manifest's indexes are used only on request.
+    `cutoffs` replace the dates in the repository's files, as those of another commit must.
     """
     settings, root = project.settings, project.root
     typed = _layer(options.index_url, options.extra_index_url, options.find_links, Path.cwd())
@@ -40,6 +42,10 @@ def configured_sources(
     ours = _layer(settings.index_url, settings.extra_index_urls, settings.find_links, root)
     pip_variables, pip_files = pip_layers(environment)
     files = uv_files(root, (root / manifest).parent if manifest else root)
+    if cutoffs is not None:
+        by_package = {name: text for name, text in cutoffs.items() if name}
+        stated = Layer(exclude_newer=cutoffs.get(""), exclude_newer_packages=by_package)
+        files = [stated, *map(_without_repositorys_cutoffs, files)]
     read = {layer.manifest for layer in files if layer.uv_indexes or layer.find_links}
     unused = None
     if options.manifest_indexes:
@@ -72,6 +78,12 @@ def _named_layer(index: NamedIndex, root: Path) -> Layer:
     if index.kind == "index-url":
         return Layer(index=url, manifest=path)
     return Layer(extra_indexes=(url,), manifest=path)
+
+
+def _without_repositorys_cutoffs(layer: Layer) -> Layer:
+    if not layer.is_in_repository:
+        return layer
+    return replace(layer, exclude_newer=None, exclude_newer_packages={})
 
 
 def _without_addresses(layer: Layer) -> Layer:

@@ -51,10 +51,12 @@ def uv_files(root: Path, folder: Path) -> list[Layer]:
         with _reading(path):
             own = _layers(table, path.parent) if rules else []
             own.append(Layer(assignments=_assignments(path, tables, root)))
-        layers += [replace(layer, manifest=path.relative_to(root).as_posix()) for layer in own]
+        manifest = path.relative_to(root).as_posix()
+        layers += [replace(layer, manifest=manifest, is_in_repository=True) for layer in own]
     for path in paths:
         with _reading(path):
-            layers += _layers(_load(path), path.parent)
+            own = _layers(_load(path), path.parent)
+        layers += [replace(layer, is_in_repository=path.is_relative_to(root)) for layer in own]
     return layers
 
 

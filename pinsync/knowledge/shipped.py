@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import toml_rs
 from packaging.specifiers import SpecifierSet
@@ -17,6 +17,9 @@ from pinsync.model.pins import Pins
 from pinsync.model.settings import Group
 from pinsync.model.shipped import SHIPPED
 from pinsync.model.targets import gpu_of
+
+if TYPE_CHECKING:
+    from datetime import datetime
 
 
 class KnownBad(NamedTuple):
@@ -125,6 +128,10 @@ class Knowledge:
         """By package and version, the time at which the index got it."""
         found: dict[str, dict[str, str]] = json.loads((self._folder / "uploads.json").read_bytes())
         return found
+
+    def released_since(self, name: str, moment: "datetime") -> set[str]:
+        uploads = self.uploads.get(name, {}).items()
+        return {version for version, time in uploads if moment.fromisoformat(time) >= moment}
 
     def is_yanked(self, name: str, version: str) -> bool:
         return version in self._metadata["yanked"].get(name, ())

@@ -36,6 +36,11 @@ class Member(NamedTuple):
     def is_in_every_case(self) -> bool:
         return "*" in self.cases
 
+    @property
+    def shapes_kernels(self) -> bool:
+        """Whether another release of it could make a proof of the kernels void."""
+        return bool(self.cases) or self.compiler or self.from_base
+
     def owns(self, case: str) -> bool:
         """Whether a built-in case is about this member in particular."""
         globs = (glob for glob in self.cases if glob != "*")

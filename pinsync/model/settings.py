@@ -1,6 +1,6 @@
 """The settings of one repository, validated and with their defaults."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple, TypeAlias
@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from pinsync.model.findings import Location
 from pinsync.model.members import Member
 from pinsync.model.probes import ProjectProbe
+from pinsync.model.resolution import Resolution
 from pinsync.model.targets import TARGETS
 
 Level: TypeAlias = Literal["compiled", "ran"]
@@ -62,6 +63,10 @@ class Settings(NamedTuple):
     index_url: str | None = None
     extra_index_urls: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
+    # From the command line or uv's variable. It takes the place of a manifest's own date.
+    exclude_newer: str | None = None
+    # Set by `--online`. It takes a project, an install and the versions to try first.
+    online: Callable[..., Resolution] | None = None
 
 
 class SourceOptions(NamedTuple):

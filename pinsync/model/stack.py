@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from packaging.specifiers import SpecifierSet
 
@@ -10,6 +10,18 @@ from pinsync.model.findings import Location
 from pinsync.model.members import Member
 from pinsync.model.pair import DSL, MACHINES, QUACK
 from pinsync.model.pins import Pins
+
+# Pins or a lock decide every member; or the index did, with every dependency; or neither.
+Certainty: TypeAlias = Literal["exact", "resolved", "forecast"]
+
+
+class Doubt(NamedTuple):
+    """Why a forecast may not be what gets installed."""
+
+    # The dependencies whose needs were not followed, and anything else that has a say.
+    unseen: tuple[str, ...]
+    # The members that kernels depend on, and that those could move or add.
+    members: tuple[str, ...]
 
 
 class Origin(NamedTuple):
@@ -36,6 +48,9 @@ class Stack(NamedTuple):
     removed: frozenset[str] = frozenset()
     # Packages whose version or needs are not known, each with the reason.
     unread: Mapping[str, str] = MappingProxyType({})
+    certainty: Certainty = "exact"
+    # A stack with a doubt is never said to be proven.
+    doubt: Doubt | None = None
 
     @property
     def core(self) -> Pins:

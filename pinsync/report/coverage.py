@@ -5,11 +5,14 @@ from typing import Any
 
 from pinsync.evidence.model import BUILT_IN, Record
 from pinsync.judge.assess import Assessment
-from pinsync.model.text import counted, markdown_block, one_line
+from pinsync.model.text import counted, listed, markdown_block, one_line
 from pinsync.report.kernels import count_fields, count_text
+from pinsync.repository.installs import Install
+from pinsync.repository.manifests.draft import name_of
 from pinsync.rules.judgments import Judged
 from pinsync.rules.kernels import own_inventory
 from pinsync.rules.names import partly_broken, summarize
+from pinsync.rules.scripts import unjudged_commands
 from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import unread_others
 
@@ -47,8 +50,9 @@ def _lines(survey: Survey) -> Iterator[str]:
     for install, assessment in judged[:_MOST_STACKS]:
         stack = assessment.stack
         pair = " + ".join(f"{members[n].title} {v}" for n, v in stack.core.packages.items())
-        yield f"Judged {pair} ({stack.details(members)}) in {install.path}"
-        yield f"  {_levels(survey, assessment)}"
+        details = f"{stack.details(members)}; {stack.certainty}"
+        yield f"Judged {pair} ({details}) in {install.path}"
+        yield from (f"  {line}" for line in _standing(survey, assessment))
         if untried := assessment.untried:
             yield f"  not tried in this stack: {', '.join(members[n].title for n in untried)}"
         broken = partly_broken(assessment, assessment.missing)
@@ -66,6 +70,30 @@ def _lines(survey: Survey) -> Iterator[str]:
         yield f"Not judged: {'; '.join(gaps[:2])}{rest}"
     elif not judged:
         yield _NOTHING
+        if not survey.settings.online and _has_unfollowed_dependencies(survey):
+            yield "  other dependencies may bring one; `pinsync check --online` follows them all"
+
+
+def _has_unfollowed_dependencies(survey: Survey) -> bool:
+    followed = survey.project.knowledge.followed
+    for manifest in survey.manifests.values():
+        for section, lines in manifest.listed.items():
+            if section != "build" and any(name_of(line) not in followed for line in lines):
+                return True
+    return False
+
+
+def _standing(survey: Survey, assessment: Assessment) -> Iterator[str]:
+    """How far a stack is proven. Of one that may not be installed at all, only faults are said."""
+    doubt, members = assessment.stack.doubt, survey.project.knowledge.members
+    if doubt is None:
+        yield _levels(survey, assessment)
+        return
+    titles = listed(members[name].title for name in doubt.members)
+    advice = "" if survey.settings.online else "; `pinsync check --online` resolves it"
+    yield f"{listed(doubt.unseen, 2)} could change {titles}{advice}"
+    if not assessment.is_sound or set(doubt.members).isdisjoint(assessment.stack.core.names):
+        yield f"if the forecast holds: {_levels(survey, assessment)}"
 
 
 def _levels(survey: Survey, assessment: Assessment) -> str:
@@ -109,8 +137,16 @@ def _gaps(survey: Survey) -> list[str]:
             gaps.append(f"{install.path}, which cannot be installed")
         elif clash and (added := install.declarations[-1]).role == "override":
             gaps.append(f"{added} in {added.location}, which would move the root's pins")
+        if conflict := survey.judgments.forecast(install).unresolved:
+            gaps.append(f"all the dependencies of {_place(install)}, as {conflict}")
+    for _, step in unjudged_commands(survey):
+        gaps.append(f"{step.location}, as pinsync does not know what {step.unknown_option} does")
     gaps += (f"{each.location}, as {each.message}" for each in unread_others(survey))
     return list(dict.fromkeys(gaps))
+
+
+def _place(install: Install) -> str:
+    return f"{install.path} ({install.section})" if install.section else install.path
 
 
 def _fields(survey: Survey, judged: Judged) -> dict[str, Any]:
@@ -122,9 +158,13 @@ def _fields(survey: Survey, judged: Judged) -> dict[str, Any]:
         "machine": stack.machine,
         "targets": {target: assessment.verdict(target) for target in survey.judge.targets},
         "path": install.path,
+        "section": install.section,
+        "combined": install.is_optional,
+        "certainty": stack.certainty,
+        "unseen": list(stack.doubt.unseen) if stack.doubt else [],
         "origins": {name: origin.how for name, origin in stack.origins.items()},
         "sound": assessment.is_sound and not any(each.at_import for each in assessment.missing),
-        "proven": assessment.is_proven,
+        "proven": assessment.is_proven and not stack.doubt,
         "untried": assessment.untried,
         "missing_in_members": [
             {"package": each.member, "path": each.member_file, "name": each.name}

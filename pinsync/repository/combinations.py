@@ -1,20 +1,14 @@
 """The root's install together with members that other extras, files and scripts add to it."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from pinsync.model.pair import PAIR
-from pinsync.repository.discovery import ASIDE
+from pinsync.repository.discovery import ASIDE, OTHER_HARDWARE
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph, image_of
 from pinsync.repository.manifests.markers import can_hold
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project
-
-# What is installed for another accelerator never meets the root's kernels.
-_OTHER_HARDWARE = re.compile(
-    r"(?<![a-z])(?:rocm|amd(?!64)|hip|cpu|[xnht]pu|ascend|gaudi|musa|neuron|metal)(?![a-z])", re.I
-)
 
 
 def combinations(
@@ -42,20 +36,30 @@ def _is_addition(project: Project, graph: Graph, root: Install, each: Declaratio
         return False
     if each.role not in ("requirement", "copy") or each.section == "build":
         return False
+    if each.step and each.step.unknown_option:
+        return False
     is_new = not (each.name in PAIR or root.asks_for(each.name) or root.locks(each.name))
     if knowledge.groups_of(each.name):
         # The rule `drift` holds to the root's version whatever names one.
-        moves_it = each.is_upgrade and each.no_deps and not each.exact
+        is_upgraded_alone = each.is_upgrade and each.no_deps and not each.exact
+        moves_it = is_upgraded_alone or _settles_a_range(root, each)
     else:
         moves_it = bool(each.exact) or each.role == "copy"
     return (
         (is_new or moves_it)
-        and not _has_own_engine(project, each)
+        and not _has_own_engine(project, root, each)
         and each.releases not in (own.releases for own in root.named(each.name))
-        and not (ASIDE.search(path) or _OTHER_HARDWARE.search(f"{path} {each.section}"))
+        and not (ASIDE.search(path) or OTHER_HARDWARE.search(f"{path} {each.section}"))
         and can_hold(each.marker, root.machine)
         and not any(graph.exclusive(each, own) for own in root.members or root.declarations[:1])
     )
+
+
+def _settles_a_range(root: Install, each: Declaration) -> bool:
+    """Whether a manifest pins a member of the pair that the root leaves open."""
+    if each.name not in PAIR or each.role != "requirement" or not each.exact:
+        return False
+    return not root.exact(each.name) and root.specifier(each.name).contains(each.exact, True)
 
 
 def _changes(declaration: Declaration, installed: Mapping[str, str]) -> bool:
@@ -66,10 +70,10 @@ def _changes(declaration: Declaration, installed: Mapping[str, str]) -> bool:
     return not declaration.releases.contains(version, prereleases=True)
 
 
-def _has_own_engine(project: Project, declaration: Declaration) -> bool:
+def _has_own_engine(project: Project, root: Install, declaration: Declaration) -> bool:
     """Whether it lies in an image that is built around a framework or FlashInfer, not the root."""
     image, knowledge = image_of(declaration), project.knowledge
-    if not image:
+    if not image or (declaration.step and root.path in declaration.step.after_manifests):
         return False
     names = {each.name for each in project.repository.manifests[image].declarations}
     is_engine = declaration.name not in PAIR and knowledge.groups_of(declaration.name)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -9,6 +10,7 @@ from packaging.version import Version
 from pinsync.model.members import compilers
 from pinsync.model.pair import DSL, MACHINES, PAIR, TORCH, TRITON
 from pinsync.repository.installs import LIMITING, Install
+from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.graph import Graph
 from pinsync.repository.manifests.kinds import is_variant
 from pinsync.repository.manifests.markers import are_disjoint, can_hold, holds
@@ -17,9 +19,14 @@ from pinsync.repository.manifests.repository import GENERATED_CONSTRAINTS
 from pinsync.repository.project import Project
 
 ASIDE = re.compile(
-    r"(?:^|/)(?:tests?|examples?|docs?|benchmarks?|third_?party|3rdparty|vendor|external)/"
+    r"(?:^|/)(?:tests?|examples?|docs?|bench|benchmarks?|third_?party|3rdparty|vendor|external)/"
+)
+# What is installed for another accelerator never meets the root's kernels.
+OTHER_HARDWARE = re.compile(
+    r"(?<![a-z])(?:rocm|amd(?!64)|hip|cpu|[xnht]pu|ascend|gaudi|musa|neuron|metal)(?![a-z])", re.I
 )
 _DEEPEST = 10
+_LISTS = ("pyproject", "requirements", "setup.cfg", "setup.py", "conda")
 
 
 def root_install(project: Project) -> Install | None:
@@ -45,8 +52,8 @@ def _with_other_compilers(project: Project, found: list[Install]) -> list[Instal
     lacks the DSL, and the others are judged only if they ask for a compiler such as TileLang.
     """
     members = project.knowledge.members
-    with_dsl = [each for each in found if _brings_dsl(project, each.declarations)]
-    without = [each for each in found if not _brings_dsl(project, each.declarations)]
+    with_dsl = [each for each in found if _may_get_dsl(project, each)]
+    without = [each for each in found if not _may_get_dsl(project, each)]
     rare = [name for name in compilers() if not members[name].everywhere]
     explicit = [each for each in without if any(map(each.asks_for, rare))]
     if not without:
@@ -66,6 +73,10 @@ def _is_a_side_install(project: Project, install: Install) -> bool:
         return False
     is_derived = project.repository.manifests[install.path].kind in ("lock", "script")
     return bool(ASIDE.search(install.path)) or (is_derived and not install.members)
+
+
+def _may_get_dsl(project: Project, install: Install) -> bool:
+    return DSL in install.brought or _brings_dsl(project, install.declarations)
 
 
 def _brings_dsl(project: Project, declarations: Iterable[Declaration]) -> bool:
@@ -120,19 +131,53 @@ class _Finder:
         base: list[Declaration] = []
         for section in manifest.sections:
             sections = [section] if section in (MAIN, "build") else [MAIN, section]
-            declarations = list(filter(self._is_published, graph.reach(manifest.path, sections)))
-            ours = list(filter(self._is_ours, declarations))
-            # A section that adds nothing of ours is the main list again.
-            is_new = section in (MAIN, "build") or ours != base
-            base = ours if section == MAIN else base
-            if is_new and self._brings(ours):
+            declarations = list(filter(self._can_be_judged, graph.reach(manifest.path, sections)))
+            is_resolved = self._is_worth_resolving(manifest, section)
+            telling = declarations if is_resolved else list(filter(self._is_ours, declarations))
+            # A section that adds nothing that could tell is the main list again.
+            is_new = section in (MAIN, "build") or telling != base
+            base = telling if section == MAIN else base
+            if is_new and telling and (is_resolved or self._brings(telling)):
                 whole = self._install(manifest, section, sections, declarations + governing)
-                for machine in self._machines(whole):
-                    found = self._alternatives(self._on(whole, machine), manifest)
-                    yield from (each for each in found if self._brings(each.declarations))
+                for install in self._variants(whole, manifest):
+                    if is_resolved and not _brings_dsl(self._project, install.declarations):
+                        install = install._replace(brought=self._compilers_brought(install))
+                    if install.brought or self._brings(install.declarations):
+                        yield install
+
+    def _variants(self, install: Install, manifest: Manifest) -> Iterator[Install]:
+        for machine in self._machines(install):
+            yield from self._alternatives(self._on(install, machine), manifest)
+
+    def _is_worth_resolving(self, manifest: Manifest, section: str) -> bool:
+        """With `--online`, even a list that names nothing of ours may bring a compiler."""
+        if not self._project.settings.online:
+            return False
+        if manifest.kind not in _LISTS or section == "build":
+            return False
+        is_aside = ASIDE.search(manifest.path) and manifest.path != self._project.settings.root
+        is_for_others = is_variant(manifest.path) or OTHER_HARDWARE.search(
+            f"{manifest.path} {section}"
+        )
+        return not (is_aside or is_for_others)
+
+    def _compilers_brought(self, install: Install) -> frozenset[str]:
+        project = self._project
+        assert project.settings.online
+        picks = project.settings.online(project, install, {}).picks
+        in_use = {DSL, *project.code.compilers}
+        if picks is None:
+            # It may bring any. It is kept, so that the report can say that it was not resolved.
+            is_at_top = "/" not in install.path and install.section == MAIN
+            return frozenset(in_use if is_at_top else ())
+        return frozenset(in_use.intersection(picks.versions))
 
     def _is_ours(self, declaration: Declaration) -> bool:
         return declaration.name in self._followed or declaration.name.startswith(DSL)
+
+    def _can_be_judged(self, declaration: Declaration) -> bool:
+        has_unknown_option = declaration.step and declaration.step.unknown_option
+        return not has_unknown_option and self._is_published(declaration)
 
     def _is_published(self, declaration: Declaration) -> bool:
         """A framework's build for a CPU or for ROCm has other needs than the release."""
@@ -149,7 +194,8 @@ class _Finder:
         self, manifest: Manifest, section: str, sections: list[str], declared: list[Declaration]
     ) -> Install:
         graph = self.graph
-        paths = dict.fromkeys(path for (path, _), _ in graph.parts(manifest.path, sections))
+        parts = [part for part, _ in graph.parts(manifest.path, sections)]
+        paths = dict.fromkeys(path for path, _ in parts)
         ruling = (manifest, *graph.governors(manifest), *graph.dependents(manifest))
         return Install(
             manifest.path,
@@ -160,7 +206,42 @@ class _Finder:
             frozenset[str]().union(*(file.exclusions for file in ruling)),
             _locked(self._project, manifest),
             tuple(amendment for file in ruling for amendment in file.amendments),
+            unfollowed=self._unfollowed(parts),
+            beyond_lists=self._beyond_lists(manifest),
+            cutoffs=self._cutoffs(manifest),
         )
+
+    def _unfollowed(self, parts: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+        names: dict[str, None] = {}
+        for path, section in parts:
+            names |= dict.fromkeys(map(name_of, self._manifests[path].listed.get(section, ())))
+        return tuple(
+            name
+            for name in names
+            if name and name not in self._accounted_for and not name.startswith(DSL)
+        )
+
+    @cached_property
+    def _accounted_for(self) -> set[str]:
+        """The followed packages, the wheels that go with them, and the repository's projects."""
+        siblings = (name for group in self._project.knowledge.groups for name in group.members)
+        return {*self._followed, *siblings, *(file.name for file in self._manifests.values())}
+
+    def _beyond_lists(self, manifest: Manifest) -> tuple[str, ...]:
+        if manifest.kind == "script" and not manifest.path.endswith(".py"):
+            return ("what else the script installs",)
+        return ("the dependencies that its build computes",) if manifest.computed else ()
+
+    def _cutoffs(self, manifest: Manifest) -> tuple[tuple[str, str], ...]:
+        """Those of the nearest uv settings, as uv finds them. A workspace's speak for a member."""
+        if manifest.kind == "lock":
+            return ()
+        nearby = _files_above(self._project, manifest, "uv.toml", "pyproject.toml")
+        ruling = [*reversed(self.graph.governors(manifest)), manifest]
+        files = ruling if manifest.kind == "pyproject" else nearby
+        stated = next((file.cutoffs for file in files if file.cutoffs), ())
+        given = self._project.settings.exclude_newer
+        return (*stated, ("", given)) if given else stated
 
     def _machines(self, install: Install) -> tuple[str, ...]:
         markers = [each.marker for each in install.declarations if self._is_ours(each)]
@@ -221,10 +302,17 @@ def _unambiguous(declarations: list[Declaration]) -> list[Declaration]:
 
 def _requires_python(project: Project, manifest: Manifest) -> SpecifierSet | None:
     """Its own, else that of the nearest project above it."""
-    folders = manifest.path.split("/")[:-1]
-    above = ("/".join([*folders[:n], "pyproject.toml"]) for n in range(len(folders), -1, -1))
-    files = (manifest, *filter(None, map(project.repository.manifests.get, above)))
+    files = (manifest, *_files_above(project, manifest, "pyproject.toml"))
     return next((file.requires_python for file in files if file.requires_python), None)
+
+
+def _files_above(project: Project, manifest: Manifest, *filenames: str) -> Iterator[Manifest]:
+    """The manifests of these names in its folder and in those around it, the nearest first."""
+    folders = manifest.path.split("/")[:-1]
+    for depth in range(len(folders), -1, -1):
+        for filename in filenames:
+            if found := project.repository.manifests.get("/".join([*folders[:depth], filename])):
+                yield found
 
 
 def _precedence(project: Project, install: Install) -> tuple[object, ...]:
@@ -260,6 +348,9 @@ def _completed(root: Install, others: list[Install], graph: Graph) -> Install:
     # What a library's CI script adds for its tests says nothing about the library's ranges.
     foreign = ("lock",) if any(map(root.exact, PAIR)) else ("lock", "copy")
     for other in others:
+        # A benchmark's image is no part of what the repository ships.
+        if other.is_script and ASIDE.search(other.path):
+            continue
         borrowed = [d for name in missing for d in other.named(name) if d.role not in foreign]
         if borrowed and not any(graph.exclusive(a, b) for a in borrowed for b in root.members):
             return root._replace(declarations=(*root.declarations, *borrowed))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -13,6 +13,9 @@ from pinsync.model.pins import Pins
 from pinsync.repository.manifests.draft import name_of, parse_requirement
 from pinsync.repository.manifests.indexes import NamedIndex
 from pinsync.repository.manifests.model import Amendment, Declaration
+
+if TYPE_CHECKING:
+    from datetime import datetime
 
 LIMITING = ("constraint", "override")
 
@@ -34,6 +37,16 @@ class Install(NamedTuple):
     machine: str = MACHINES[0]
     # Put together from parts that may never meet, so that a clash among them is no fault.
     is_optional: bool = False
+    # Its requirements on packages that pinsync ships no metadata for, by name.
+    unfollowed: tuple[str, ...] = ()
+    # In words, what it installs besides its lists, such as dependencies that a build computes.
+    beyond_lists: tuple[str, ...] = ()
+    # uv's `exclude-newer`, by package; "" stands for all packages.
+    cutoffs: tuple[tuple[str, str], ...] = ()
+    # The compilers that `--online` has found it to get, where no declaration shows that it may.
+    brought: frozenset[str] = frozenset()
+    # With pins that the repository does not have, to see how they would do.
+    is_trial: bool = False
 
     def named(self, name: str) -> list[Declaration]:
         """The declarations that decide a package's version: its overrides, if it has any."""
@@ -46,6 +59,17 @@ class Install(NamedTuple):
 
     def exact(self, name: str) -> Version | None:
         return next(filter(None, (each.exact for each in self.named(name) if not each.url)), None)
+
+    def cutoff(self, name: str) -> "datetime | None":
+        """The first moment at which a release of a package is too new to be taken."""
+        if not self.cutoffs:
+            return None
+        stated = dict(self.cutoffs)
+        return _moment(stated.get(name, stated.get("", "false")))
+
+    def askers_of(self, name: str) -> list[Declaration]:
+        """The declarations whose extras count. An installer takes none from a constraint."""
+        return [each for each in self.named(name) if each.role != "constraint"]
 
     def locks(self, name: str) -> list[str]:
         return [str(version) for package, version in self.locked if package == name]
@@ -75,9 +99,13 @@ class Install(NamedTuple):
         roles = {each.role for each in self.declarations if each.name == name}
         return name not in self.exclusions and bool(roles.difference(LIMITING))
 
-    def askers_of(self, name: str) -> list[Declaration]:
-        """The declarations whose extras count. An installer takes none from a constraint."""
-        return [each for each in self.named(name) if each.role != "constraint"]
+    @property
+    def is_lock(self) -> bool:
+        return any(each.role == "lock" for each in self.declarations)
+
+    @property
+    def is_script(self) -> bool:
+        return {each.role for each in self.declarations}.difference(LIMITING) == {"copy"}
 
     @property
     def members(self) -> list[Declaration]:
@@ -100,7 +128,7 @@ class Install(NamedTuple):
             (d.name, d.specifier, d.role, d.extras, d.url, d.no_deps, d.scope)
             for d in self.declarations
         )
-        return said, self.exclusions, self.locked, self.amendments, self.machine
+        return said, self.exclusions, self.locked, self.amendments, self.machine, self.cutoffs
 
     def adding(self, requirements: Iterable[str], members: Collection[str] = ()) -> "Install":
         """With the requirements of `--with`. The resolver says what is wrong with a bad one.
@@ -131,7 +159,7 @@ class Install(NamedTuple):
             declared = [
                 d._replace(extras=d.extras | {"cu13"}) if d.name == DSL else d for d in declared
             ]
-        return self._replace(declarations=tuple(declared))
+        return self._replace(declarations=tuple(declared), is_trial=True)
 
 
 def _moved(declared: Iterable[Declaration], to: Mapping[str, SpecifierSet]) -> list[Declaration]:
@@ -139,6 +167,13 @@ def _moved(declared: Iterable[Declaration], to: Mapping[str, SpecifierSet]) -> l
         each._replace(specifier=to[each.name], url=None) if each.name in to else each
         for each in declared
     ]
+
+
+@cache
+def _moment(cutoff: str) -> "datetime | None":
+    from pinsync.model.cutoffs import parse_cutoff
+
+    return parse_cutoff(cutoff)
 
 
 @cache

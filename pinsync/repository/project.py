@@ -59,7 +59,7 @@ def open_project(
         watched,
         listing=listing,
         followed=PackageNames(knowledge.followed),
-        everything=everything,
+        everything=everything or settings.online is not None,
         sieve=sieve,
     )
     if need_manifests:

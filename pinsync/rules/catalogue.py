@@ -26,6 +26,8 @@ RULES = {
     "stale-evidence": "A project probe changed after its evidence was recorded.",
     "range-floor": "The lowest versions of the two ranges cannot be installed together.",
     "lost-cuda-extra": "Of two declarations that are installed together, one lacks the CUDA extra.",
+    "moved-pin": "A later command of a script moves a member away from its pin.",
+    "thin-wheel": "A command with --no-deps moves the DSL's name, and not its compiler.",
     "stale-lock": "A lock holds another version than the manifests ask for.",
     "stale-constraints": "The generated constraints file is missing or holds another pair.",
     "stale-mention": "A comment or a doc names a version that the repository does not use.",

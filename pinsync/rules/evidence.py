@@ -6,6 +6,7 @@ from pinsync.evidence.model import BUILT_IN
 from pinsync.judge.assess import Assessment
 from pinsync.model.findings import Finding, Severity
 from pinsync.model.pair import PAIR
+from pinsync.model.text import listed
 from pinsync.model.verdicts import rank
 from pinsync.repository.installs import Install
 from pinsync.rules.stacks import pointing
@@ -23,6 +24,27 @@ def missing_proof(survey: Survey) -> Iterator[Finding]:
         # The rule `unreadable` speaks of a URL.
         if is_required or (install.is_whole and not any(each.url for each in install.members)):
             yield from lack_of_proof(survey, install, assessment)
+        if is_required and _rests_on_a_guess(survey, assessment):
+            yield _only_a_forecast(survey, install, assessment)
+
+
+def _rests_on_a_guess(survey: Survey, assessment: Assessment) -> bool:
+    """The repository's own evidence is no guess, since `verify` knew all its dependencies."""
+    stack, evidence = assessment.stack, survey.project.evidence
+    may_be_another = stack.doubt and set(stack.doubt.members).intersection(stack.core.names)
+    if not may_be_another or survey.settings.policy == "range" or not assessment.is_proven:
+        return False
+    return not any(map(evidence.is_own, assessment.proofs[BUILT_IN].records.values()))
+
+
+def _only_a_forecast(survey: Survey, install: Install, assessment: Assessment) -> Finding:
+    stack = assessment.stack
+    unseen = listed(stack.doubt.unseen if stack.doubt else (), 2)
+    message = f"evidence is required, but {stack.core} is a forecast that {unseen} could change"
+    online = "" if survey.settings.online else ", or run `pinsync check --online`"
+    location, related = pointing(install, stack)
+    remedy = f"pin it with `pinsync pin {stack.core.argument}`{online}"
+    return Finding("unproven-pair", "warning", location, message, remedy, related)
 
 
 def lack_of_proof(survey: Survey, install: Install, assessment: Assessment) -> Iterator[Finding]:

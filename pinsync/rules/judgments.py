@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from packaging.version import Version
+
 from pinsync.judge.assess import Assessment, Judge
 from pinsync.model.pins import Pins
 from pinsync.model.settings import Settings
@@ -11,8 +13,9 @@ from pinsync.model.stack import Stack
 from pinsync.repository.combinations import combinations
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph
+from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project
-from pinsync.stacks.manifests import Clash, forecast
+from pinsync.stacks.manifests import Clash, Forecast, forecast
 
 
 class Judgment(NamedTuple):
@@ -47,7 +50,9 @@ class Judgments:
         self._tracks = tracks
         self._judge = judge
         self._first: dict[object, Assessment] = {}
+        self.forecast = cache(self._forecast)
         self.of = cache(self._judgment_of)
+        self._indirect_requirements = cache(self._find_indirect_requirements)
 
     @cached_property
     def leading(self) -> list[Install]:
@@ -120,19 +125,59 @@ class Judgments:
         return not any(self._graph.exclusive(one, other) for one in ours for other in theirs)
 
     def _stands_alone(self, install: Install) -> bool:
-        """Half a pair beside a root is only a part of the root's install."""
+        """Half a pair beside a root is only a part of its install, unless it gets another pin."""
         root, frameworks = self._installs[0], self._project.knowledge.frameworks
         is_led = bool(root.members) or any(map(root.asks_for, frameworks))
         is_complete = install.is_whole or any(map(install.asks_for, frameworks))
-        return is_complete or self._kind(install) == "lock" or not is_led
+        if is_complete or install.brought or self._kind(install) == "lock" or not is_led:
+            return True
+        return self._has_unjudged_pin(install)
+
+    def _has_unjudged_pin(self, install: Install) -> bool:
+        """Whether it installs an exact release of a member that no leading stack has."""
+        knowledge = self._project.knowledge
+        for name in knowledge.bringers.intersection(knowledge.members):
+            version = install.exact(name) if install.asks_for(name) else None
+            if version and (name, version) not in self._leading_releases:
+                return True
+        return False
+
+    @cached_property
+    def _leading_releases(self) -> set[tuple[str, Version]]:
+        """With the pins of a leading install that cannot be installed, which has its finding."""
+        releases = set()
+        for install in self.leading:
+            for stack in self.forecast(install).stacks:
+                releases |= {(name, Version(text)) for name, text in stack.packages.items()}
+            if not install.is_optional:
+                releases |= {(d.name, d.exact) for d in install.declarations if d.exact}
+        return releases
 
     def _kind(self, install: Install) -> str:
         return self._project.repository.manifests[install.path].kind
 
     def _judgment_of(self, install: Install) -> Judgment:
+        found = self.forecast(install)
+        return Judgment(install, list(map(self._assess, found.stacks)), found.clash)
+
+    def _forecast(self, install: Install) -> Forecast:
         project, settings = self._project, self._settings_for(install)
-        stacks, clash = forecast(install, project.knowledge, settings, project.code.compilers)
-        return Judgment(install, list(map(self._assess, stacks)), clash)
+        if settings.online and not install.is_trial:
+            from pinsync.stacks.online import resolved
+
+            return resolved(project, install, settings)
+        if settings.online:
+            indirect = self._indirect_requirements(install.path, install.section)
+            install = install._replace(declarations=(*install.declarations, *indirect))
+        return forecast(install, project.knowledge, settings, project.code.compilers)
+
+    def _find_indirect_requirements(self, path: str, section: str) -> list[Declaration]:
+        from pinsync.stacks.online import indirect_requirements
+
+        for install in self._installs:
+            if (install.path, install.section) == (path, section):
+                return indirect_requirements(self._project, install)
+        return []
 
     def _assess(self, stack: Stack) -> Assessment:
         key = stack.key, frozenset(stack.removed), frozenset(stack.ranges.items())

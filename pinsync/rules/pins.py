@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pinsync.model.findings import Finding, Related
-from pinsync.model.pair import DSL
+from pinsync.model.pair import DSL, PAIR
 from pinsync.repository.installs import flavour_of
 from pinsync.repository.manifests.graph import image_of
 from pinsync.repository.manifests.model import MAIN, Declaration
@@ -65,7 +65,7 @@ def drift(survey: Survey) -> Iterator[Finding]:
 
 def lost_cuda_extras(survey: Survey) -> Iterator[Finding]:
     for install in survey.installs:
-        pins = [each for each in install.declarations if each.name == DSL]
+        pins = [d for d in install.declarations if d.name == DSL and d.role != "constraint"]
         flavoured = next(filter(flavour_of, pins), None)
         for pin in pins:
             if flavoured and _loses_extra(pin, flavoured, install.section):
@@ -81,8 +81,27 @@ def lost_cuda_extras(survey: Survey) -> Iterator[Finding]:
                 )
 
 
+def idle_extras(survey: Survey) -> Iterator[Finding]:
+    """A CUDA extra in a constraint, where no requirement beside it asks for the same."""
+    for install in survey.installs:
+        if all(each.role == "constraint" for each in install.declarations):
+            continue
+        for name in PAIR:
+            in_force = install.askers_of(name)
+            for pin in install.named(name):
+                flavour = flavour_of(pin)
+                if flavour and flavour not in map(flavour_of, in_force):
+                    yield Finding(
+                        "lost-cuda-extra",
+                        "warning",
+                        pin.location,
+                        f"uv ignores [{flavour}] in a constraint, and pip refuses it",
+                        f"take it out here, and require `{name}[{flavour}]` instead",
+                    )
+
+
 def _loses_extra(pin: Declaration, flavoured: Declaration, section: str) -> bool:
-    if flavour_of(pin) == flavour_of(flavoured) or pin.role == "constraint":
+    if flavour_of(pin) == flavour_of(flavoured):
         return False
     # An extra that adds the flavour to a plain main list is the usual way to offer it.
     in_another_file = pin.location.path != flavoured.location.path and section == MAIN

@@ -8,7 +8,8 @@ from pinsync.rules.copies import incomplete_constraints, stale_locks, stale_ment
 from pinsync.rules.evidence import missing_proof
 from pinsync.rules.kernels import too_few_kernels
 from pinsync.rules.names import names_of
-from pinsync.rules.pins import drift, loose_pins, lost_cuda_extras
+from pinsync.rules.pins import drift, idle_extras, loose_pins, lost_cuda_extras
+from pinsync.rules.scripts import script_steps, unknown_options
 from pinsync.rules.sightings import unread_copies
 from pinsync.rules.stacks import bad_stacks
 from pinsync.rules.survey import Survey
@@ -22,6 +23,9 @@ _RULES = (
     missing_proof,
     too_few_kernels,
     lost_cuda_extras,
+    idle_extras,
+    script_steps,
+    unknown_options,
     stale_locks,
     incomplete_constraints,
     stale_mentions,

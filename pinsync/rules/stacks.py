@@ -13,6 +13,7 @@ from pinsync.knowledge.shipped import KnownBad
 from pinsync.model.findings import Finding, Location, Related, Severity
 from pinsync.model.pair import DSL, PAIR, QUACK
 from pinsync.model.pins import Pins
+from pinsync.model.resolution import Link
 from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
 from pinsync.rules.advice import release_that_allows, way_out
@@ -20,7 +21,7 @@ from pinsync.rules.judgments import Judgment
 from pinsync.rules.names import broken_members, lost_names
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
-from pinsync.stacks.search import Link, Search
+from pinsync.stacks.search import Search
 
 _RESOLVE = "run `pinsync resolve` to see which pairs fit"
 
@@ -83,7 +84,8 @@ def _findings(survey: Survey, judgment: Judgment) -> Iterator[tuple[object, Find
     install, code = judgment.install, survey.project.code
     if clash := judgment.clash:
         # Where the declarations of a group contradict each other, the rule `drift` says so.
-        if not install.is_optional and (clash.links or not survey.groups_of(clash.name)):
+        is_drift = not (clash.links or clash.reason) and survey.groups_of(clash.name)
+        if not (install.is_optional or is_drift):
             yield clash, _forbidden(survey, install, clash)
     elif judgment.assessments and (floors := _range_floor(survey, judgment)):
         yield floors.location, floors
@@ -106,6 +108,10 @@ def _findings(survey: Survey, judgment: Judgment) -> Iterator[tuple[object, Find
 
 
 def _forbidden(survey: Survey, install: Install, clash: Clash) -> Finding:
+    if clash.reason:
+        place = (install.named(clash.name) or install.members or install.declarations)[0].location
+        message = f"this cannot be installed: {clash.reason}"
+        return Finding("forbidden-pair", "error", place, message, "loosen one of those limits")
     clash = _only_what_is_in_the_way(survey, install, clash)
     links = (*clash.links, *clash.chain)
     askers = [link.package for link in links if link.package != clash.name]

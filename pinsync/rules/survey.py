@@ -12,6 +12,7 @@ from pinsync.model.settings import Group
 from pinsync.repository.discovery import installs
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph, image_of, platform_of
+from pinsync.repository.manifests.markers import never_holds
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.manifests.repository import GENERATED_CONSTRAINTS
 from pinsync.repository.project import Project
@@ -62,6 +63,7 @@ class Survey:
                 each
                 for each in self.project.repository.declarations
                 if each.role not in ("lock", "mention") and self.groups_of(each.name)
+                if not never_holds(each.marker)
             ),
             key=lambda each: (
                 each.role == "copy",

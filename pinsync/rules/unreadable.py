@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from pinsync.model.findings import Finding, Location, Severity
 from pinsync.model.pair import PAIR
 from pinsync.model.text import counted
-from pinsync.repository.manifests.model import Manifest, Unread
+from pinsync.repository.discovery import OTHER_HARDWARE
+from pinsync.repository.manifests.markers import never_holds
+from pinsync.repository.manifests.model import Declaration, Manifest, Unread
 from pinsync.rules.survey import Survey
 
 
@@ -28,21 +30,35 @@ def unreadable(survey: Survey) -> Iterator[Finding]:
                 "list them in pyproject.toml or in a requirements file, or ignore this if they "
                 "never include the pair",
             )
-    for pin in survey.pins:
-        if pin.url and pin.name in PAIR:
-            yield Finding(
-                "unreadable",
-                "warning",
-                pin.location,
-                f"{pin.name} comes from a URL or a folder, so its version could not be read",
-                "pin a published release, or prove this build with `pinsync doctor --verify`",
-            )
+    for pin in _members_from_urls(survey):
+        yield Finding(
+            "unreadable",
+            "warning",
+            pin.location,
+            f"{pin.name} comes from a URL or a folder, so its version could not be read",
+            "pin a published release, or prove this build with `pinsync doctor --verify`",
+        )
+
+
+def _members_from_urls(survey: Survey) -> Iterator[Declaration]:
+    """Builds of torch and Triton are everywhere, and a repository's own project is in view."""
+    members = survey.project.knowledge.members
+    own = {manifest.name for manifest in survey.manifests.values()}.difference(PAIR)
+    for each in survey.project.repository.declarations:
+        member = members.get(each.name) if each.url else None
+        if member is None or member.everywhere or each.name in own or never_holds(each.marker):
+            continue
+        if each.name in PAIR or not OTHER_HARDWARE.search(f"{each.location.path} {each.section}"):
+            yield each
 
 
 def unread_others(survey: Survey) -> Iterator[Unread]:
     """What was not read of packages that no rule holds in step. It is said, and is no finding."""
     own = {manifest.name for manifest in survey.manifests.values()}
     for each in (each for manifest in survey.manifests.values() for each in manifest.unread):
+        member = survey.project.knowledge.members.get(each.package or "")
+        if member and member.everywhere:
+            continue
         if each.package and each.package not in own and not survey.groups_of(each.package):
             yield each
 

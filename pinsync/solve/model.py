@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
-from pinsync.index.catalog import Catalog
+from pinsync.index.catalog import Catalog, need_of
 from pinsync.index.model import Need, Release, Wheel
 from pinsync.model.pins import Pins
 
@@ -36,7 +37,8 @@ class Problem:
     preferred: Mapping[str, Version] = field(default_factory=dict)
     # Packages to decide before any other, in this order.
     first: Sequence[str] = ()
-    # A dry run installs nothing, so a dependency that cannot be read is named and passed over.
+    # A dry run installs nothing. So it takes releases that have no wheel too, and a dependency
+    # that cannot be read is named and passed over.
     is_dry_run: bool = False
     # From a release's name, version and requirements to those that the installer is to use.
     amend: Callable[[str, str, Sequence[str]], Sequence[str]] | None = None
@@ -44,10 +46,23 @@ class Problem:
     def best_first(self, needs: Sequence[Need], catalog: Catalog) -> list[Release]:
         """The releases that meet all these needs on one package, in the order to try them."""
         name, specifiers = needs[0].name, [need.specifier for need in needs]
-        releases = catalog.matching(name, specifiers, to_install=not self.is_dry_run)
+        is_dry_run = self.is_dry_run
+        releases = catalog.matching(
+            name, specifiers, to_install=not is_dry_run, or_source=is_dry_run
+        )
         if (preferred := self.preferred.get(name)) is not None:
             releases.sort(key=lambda release: release.version != preferred)
         return releases
+
+    def needs_of(self, release: Release, extra: str, catalog: Catalog) -> list[Need]:
+        """As the installer is told to read them."""
+        stated = catalog.metadata(release).requires
+        lines = self.amend(release.name, str(release.version), stated) if self.amend else stated
+        if lines is stated:
+            return catalog.needs(release, extra)
+        markers = {**catalog.platform.markers, "extra": extra}
+        needs = map(Requirement, lines)
+        return [need_of(r, release) for r in needs if not r.marker or r.marker.evaluate(markers)]
 
     def overridden(self, needs: Iterable[Need]) -> list[Need]:
         return [

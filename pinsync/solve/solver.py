@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from resolvelib import (
     AbstractProvider,
@@ -15,7 +14,7 @@ from resolvelib import (
 )
 from resolvelib.resolvers import Resolution
 
-from pinsync.index.catalog import PYTHON, Catalog, is_exact, need_of
+from pinsync.index.catalog import PYTHON, Catalog, is_exact
 from pinsync.index.model import Need, Release
 from pinsync.model.errors import IndexAccessError, ResolutionError
 from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
@@ -219,7 +218,7 @@ class _Provider(AbstractProvider[_Edge, _Pick, Key]):
 
     def _needs_of(self, release: Release, extra: str) -> list[Need]:
         try:
-            needs = self._amended(release, extra)
+            needs = self._problem.needs_of(release, extra, self._catalog)
         except IndexAccessError as error:
             if not self.may_pass_over(release.name):
                 raise
@@ -228,15 +227,6 @@ class _Provider(AbstractProvider[_Edge, _Pick, Key]):
         if release.name in self._problem.shallow:
             return [need for need in needs if need.name == PYTHON]
         return self._problem.overridden(needs)
-
-    def _amended(self, release: Release, extra: str) -> list[Need]:
-        stated, amend = self._catalog.metadata(release).requires, self._problem.amend
-        lines = amend(release.name, str(release.version), stated) if amend else stated
-        if lines is stated:
-            return self._catalog.needs(release, extra)
-        markers = {**self._catalog.platform.markers, "extra": extra}
-        needs = map(Requirement, lines)
-        return [need_of(r, release) for r in needs if not r.marker or r.marker.evaluate(markers)]
 
     def _edges_for(self, needs: Iterable[Need]) -> list[_Edge]:
         needs = [need for need in needs if need.name not in self._passed_over]
@@ -264,7 +254,7 @@ class _Provider(AbstractProvider[_Edge, _Pick, Key]):
         return reason is None
 
     def _why_unreadable(self, need: Need) -> str | None:
-        if self._catalog.matching(need.name, [need.specifier], to_install=False):
+        if self._catalog.matching(need.name, [need.specifier], to_install=False, or_source=True):
             return None
         releases = self._catalog.releases(need.name)
         sources = (release.version for release in releases if release.wheel is None)

@@ -15,4 +15,4 @@ def solved_stack(versions: Mapping[str, object], forecast: Stack, knowledge: Kno
             packages[name] = str(versions.get(name, forecast.packages[name]))
         elif not member.everywhere and name in versions:
             packages[name] = str(versions[name])
-    return forecast._replace(packages=packages, unread={})
+    return forecast._replace(packages=packages, unread={}, certainty="resolved", doubt=None)

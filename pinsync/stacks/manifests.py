@@ -1,19 +1,21 @@
 """The stacks that an installer gives for an install, forecast offline."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.pair import DEFAULT_CUDA, DSL, PAIR, QUACK, TORCH, TRITON
+from pinsync.model.resolution import Link, Picks
 from pinsync.model.settings import Settings
 from pinsync.model.stack import Origin, Stack
 from pinsync.model.text import masked
-from pinsync.repository.installs import LIMITING, Install, flavour_of
+from pinsync.repository.installs import Install, flavour_of
 from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.model import Declaration
-from pinsync.stacks.search import Domain, Link, Picks, Search, is_exact, is_prerelease
+from pinsync.stacks.certainty import with_certainty
+from pinsync.stacks.search import Domain, Search, is_exact, is_prerelease
 from pinsync.stacks.usage import has_compiler_in_use, members_in_use
 
 
@@ -25,6 +27,8 @@ class Clash(NamedTuple):
     links: tuple[Link, ...] = ()
     # How the packages that state them were brought.
     chain: tuple[Link, ...] = ()
+    # In words, where links cannot say it: a cut-off date, or what the index has shown.
+    reason: str = ""
 
 
 class Forecast(NamedTuple):
@@ -33,6 +37,8 @@ class Forecast(NamedTuple):
     # The likeliest first.
     stacks: list[Stack]
     clash: Clash | None = None
+    # Why `--online` had to leave it a forecast.
+    unresolved: str = ""
 
 
 def forecast(
@@ -42,35 +48,80 @@ def forecast(
 
     `imported` holds the compilers that the repository's code imports.
     """
-    search = Search(install.adding(settings.with_requirements, knowledge.members), knowledge)
-    roles = {each.role for each in install.declarations if each.name in knowledge.bringers}
-    roles = roles or {each.role for each in install.declarations}
-    is_script = roles.difference(LIMITING) == {"copy"}
-    if is_script and not search.solve({}):
-        steps = (Search(each, knowledge) for each in _step_by_step(search.install, knowledge))
-        search = next((each for each in steps if each.solve({})), search)
-    if "lock" in roles:
+    search = _first_that_installs(install, knowledge, settings)
+    if install.is_lock:
         found = [_as_pinned(install)]
-    elif contradicted := _contradicted(search, knowledge):
-        return Forecast([], Clash(contradicted))
+    elif contradiction := _contradiction(search, knowledge):
+        return Forecast([], contradiction)
     else:
         is_library = settings.policy == "range"
         found = _resolved(search, knowledge, is_library=is_library)
         if any(_passes_over_a_final(search, picks) for picks in found):
             as_uv = Search(search.install, knowledge, is_uv=True)
             found += _resolved(as_uv, knowledge, is_library=is_library)
-    if not found and is_script:
+    if not found and _is_script(install, knowledge):
         found = [_as_pinned(install)]
     if not found:
         return Forecast([], _clash(search))
+    unseen = () if install.is_lock else _unseen(search.install, found, knowledge, settings)
+    return Forecast(stacks_of(search.install, found, knowledge, settings, imported, unseen))
+
+
+def installer_view(install: Install, knowledge: Knowledge, settings: Settings) -> Install:
+    """With what the command line adds, and a script's steps in the order in which they win."""
+    return _first_that_installs(install, knowledge, settings).install
+
+
+def stacks_of(
+    install: Install,
+    found: Sequence[Picks],
+    knowledge: Knowledge,
+    settings: Settings,
+    imported: Collection[str],
+    unseen: Sequence[str],
+    *,
+    online: bool = False,
+) -> list[Stack]:
+    """One for each outcome that has a compiler in use, and for each flavour that is asked for."""
     stacks: dict[object, Stack] = {}
     for picks in found:
-        stack = _stack(search.install, picks, knowledge, imported)
-        if stack.unread or has_compiler_in_use(stack.packages, search.install, imported):
+        stack = _stack(install, picks, knowledge, imported, online=online)
+        if stack.unread or has_compiler_in_use(stack.packages, install, imported):
+            stack = with_certainty(stack, install, picks, knowledge, unseen, is_from_index=online)
             for cuda in settings.cuda or [stack.cuda]:
                 flavoured = stack._replace(cuda=cuda)
                 stacks[flavoured.key] = flavoured
-    return Forecast(list(stacks.values()))
+    return list(stacks.values())
+
+
+def _first_that_installs(install: Install, knowledge: Knowledge, settings: Settings) -> Search:
+    search = Search(install.adding(settings.with_requirements, knowledge.members), knowledge)
+    if not _is_script(install, knowledge) or search.solve({}):
+        return search
+    steps = (Search(each, knowledge) for each in _step_by_step(search.install, knowledge))
+    return next((each for each in steps if each.solve({})), search)
+
+
+def _is_script(install: Install, knowledge: Knowledge) -> bool:
+    """Whether only a script's commands ask for what brings the DSL."""
+    bringing = tuple(each for each in install.declarations if each.name in knowledge.bringers)
+    return install._replace(declarations=bringing or install.declarations).is_script
+
+
+def _unseen(
+    install: Install, found: Sequence[Picks], knowledge: Knowledge, settings: Settings
+) -> list[str]:
+    """All that has a say in an install, and that the shipped metadata does not tell."""
+    added = map(name_of, settings.with_requirements)
+    unseen = [*install.unfollowed, *(name for name in added if name not in knowledge.followed)]
+    for name in knowledge.frameworks:
+        if install.asks_for(name) or any(name in picks.versions for picks in found):
+            unseen.append(f"{name}'s other dependencies")
+    unseen += install.beyond_lists
+    outcomes = {frozenset(picks.versions.items()) for picks in found}
+    if len(outcomes) > (2 if settings.policy == "range" else 1):
+        unseen.append("the choice of installer")
+    return unseen
 
 
 def _step_by_step(install: Install, knowledge: Knowledge) -> Iterator[Install]:
@@ -100,11 +151,14 @@ def _as_pinned(install: Install) -> Picks:
     return Picks({d.name: str(d.exact) for d in install.declarations if d.exact and not d.url}, ())
 
 
-def _contradicted(search: Search, knowledge: Knowledge) -> str | None:
+def _contradiction(search: Search, knowledge: Knowledge) -> Clash | None:
     for name in filter(search.install.asks_for, (*knowledge.members, *knowledge.frameworks)):
         is_published = not any(each.url for each in search.install.named(name))
         if is_published and not search.declared(name) and search.limit(name).is_unsatisfiable():
-            return name
+            return Clash(name)
+        if search.is_too_new(name):
+            asked = f"{name}{search.limit(name)}"
+            return Clash(name, reason=f"exclude-newer rules out every release of {asked}")
     return None
 
 
@@ -154,7 +208,7 @@ def _clash(search: Search) -> Clash:
 
 
 def _stack(
-    install: Install, picks: Picks, knowledge: Knowledge, imported: Collection[str]
+    install: Install, picks: Picks, knowledge: Knowledge, imported: Collection[str], *, online: bool
 ) -> Stack:
     packages = members_in_use(picks.versions, install, knowledge, imported)
     origins = {name: _origin(install, picks, name) for name in packages}
@@ -164,11 +218,13 @@ def _stack(
         for name in declared.union(packages)
         if name not in origins or origins[name].how == "forecast"
     }
-    unread = dict(_unread(install, picks, knowledge))
+    unread = dict(_unread(install, picks, knowledge, online=online))
     if TRITON in imported and TRITON not in packages and install.asks_for(TORCH):
         unread |= _unknown_triton(install, picks, knowledge)
     has_flavour = DSL in packages or bool(unread)
     cuda = _flavour(install, picks) if has_flavour else DEFAULT_CUDA
+    if online and DSL in packages:
+        cuda = "cu13" if f"{DSL}-libs-cu13" in picks.versions else "cu12"
     return Stack(packages, cuda, install.machine, origins, ranges, install.exclusions, unread)
 
 
@@ -177,13 +233,17 @@ def _flavour(install: Install, picks: Picks) -> str:
     asked = {extra for link in picks.links if link.needed == DSL for extra in link.extras}
     # Where QuACK's own needs were followed, they say what its extra brings.
     is_followed = any(link.package == QUACK for link in picks.links) or install.is_overridden(DSL)
-    for name in {each.name for each in install.declarations} - ({QUACK} if is_followed else set()):
-        named = (each for each in install.named(name) if not (each.no_deps and name in PAIR))
-        asked.update(filter(None, map(flavour_of, named)))
+    names = {each.name for each in install.declarations if each.name.startswith(PAIR)}
+    for name in names - ({QUACK} if is_followed else set()):
+        for each in install.askers_of(name):
+            if (flavour := flavour_of(each)) and not (each.no_deps and name in PAIR):
+                asked.add(flavour)
     return "cu13" if "cu13" in asked and f"{DSL}-libs-cu13" not in install.exclusions else "cu12"
 
 
-def _unread(install: Install, picks: Picks, knowledge: Knowledge) -> Iterator[tuple[str, str]]:
+def _unread(
+    install: Install, picks: Picks, knowledge: Knowledge, *, online: bool
+) -> Iterator[tuple[str, str]]:
     brought = {link.needed for link in picks.links}
     # Beside a known DSL, a member's unknown needs could only forbid the stack, not change it.
     decisive = knowledge.frameworks if DSL in picks.versions else knowledge.bringers
@@ -196,6 +256,9 @@ def _unread(install: Install, picks: Picks, knowledge: Knowledge) -> Iterator[tu
             continue
         if url := next((each.url for each in install.named(name) if each.url), None):
             yield name, f"it comes from {masked(url).rstrip('/').rpartition('/')[2]}"
+        elif online:
+            if version is None:
+                yield name, "the index has no release of it that could be read"
         elif version is None:
             yield name, f"no release that pinsync knows of fits {install.specifier(name) or 'here'}"
         elif version not in knowledge.releases(name) and name in decisive:

@@ -4,47 +4,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, reduce
 from operator import and_
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pinsync.knowledge.shipped import Knowledge
+from pinsync.model.resolution import Link, Picks
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.draft import name_of, parse_requirement
 from pinsync.repository.manifests.markers import holds
 
 # The versions that a package can still have, newest first.
 Domain: TypeAlias = tuple[str, ...]
-
-
-class Link(NamedTuple):
-    """One release's requirement on another package."""
-
-    package: str
-    version: str
-    needed: str
-    specifier: str
-    extras: frozenset[str]
-
-    def __str__(self) -> str:
-        return f"{self.package} {self.version} needs {self.needed}{self.specifier}"
-
-
-class Picks(NamedTuple):
-    """The versions that an installer has picked, and the requirements that they state."""
-
-    versions: Mapping[str, str]
-    links: tuple[Link, ...]
-
-    def limits(self, name: str) -> list[str]:
-        return [link.specifier for link in self.links if link.needed == name]
-
-    def chain(self, name: str) -> list[Link]:
-        """How the first dependency that needs a package came to bring it."""
-        link = next((each for each in self.links if each.needed == name), None)
-        earlier = self._replace(links=self.links[: self.links.index(link)]) if link else self
-        return [*earlier.chain(link.package), link] if link else []
 
 
 class Search:
@@ -141,7 +113,7 @@ class Search:
             if left := _admitted(before, link.specifier):
                 domains[link.needed] = left
             # What comes from a URL, or from an index that we do not know, may meet any need.
-            elif before and self._can_be_judged(link):
+            elif (before or self.is_too_new(link.needed)) and self._can_be_judged(link):
                 if not self.dead_end or len(picks.versions) > len(self.dead_end[1].versions):
                     self.dead_end = link.needed, picks
                 return None
@@ -164,7 +136,7 @@ class Search:
 
     def _find_links(self, name: str, version: str, extras: frozenset[str]) -> tuple[Link, ...]:
         install = self.install
-        extras = extras.union(*(each.extras for each in install.named(name)))
+        extras = extras.union(*(each.extras for each in install.askers_of(name)))
         lines = install.amended(name, version, self._knowledge.releases(name).get(version, ()))
         return tuple(
             Link(name, version, needed, "", frozenset())
@@ -175,7 +147,21 @@ class Search:
         )
 
     def _declared(self, name: str) -> Domain:
-        """The releases that the declarations admit; none if they come from a URL."""
+        """The releases that the declarations admit, of those that are not too new."""
+        admitted = self._admitted_at_any_date(name)
+        cutoff = self.install.cutoff(name)
+        if cutoff is None:
+            return admitted
+        locked = self.install.locks(name)
+        later = self._knowledge.released_since(name, cutoff)
+        return tuple(each for each in admitted if each not in later or each in locked)
+
+    def is_too_new(self, name: str) -> bool:
+        """Whether `exclude-newer` alone leaves a package without a release."""
+        return not self.declared(name) and bool(self._admitted_at_any_date(name))
+
+    def _admitted_at_any_date(self, name: str) -> Domain:
+        """Empty for a package that comes from a URL."""
         install = self.install
         if any(each.url for each in install.named(name)):
             return ()

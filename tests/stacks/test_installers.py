@@ -9,6 +9,7 @@ import random
 import re
 import subprocess
 import sys
+from datetime import datetime, timedelta
 
 import pytest
 from packaging.utils import canonicalize_name
@@ -16,6 +17,7 @@ from uv import find_uv_bin
 
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from tests.support.index import isolate
 
 KNOWLEDGE = Knowledge()
 # How often each package is declared, and how many of its newest releases are drawn from.
@@ -29,6 +31,7 @@ ODDS = {
     "nvidia-cudnn-frontend": (0.1, 15),
     "vllm": (0.15, 18),
     "sglang": (0.1, 16),
+    "torch": (0.3, 10),
 }
 CLEAN = {k: v for k, v in os.environ.items() if not k.startswith(("PIP_", "UV_"))}
 
@@ -100,9 +103,27 @@ def assert_agrees(report, picked):
     rules = {each["rule"] for each in report["findings"] if each["severity"] == "error"}
     assert ("forbidden-pair" in rules) == (picked is None), picked
     if picked and DSL in picked:
-        members = {name: picked[name] for name in KNOWLEDGE.members if name in picked}
-        cuda = "cu13" if f"{DSL}-libs-cu13" in picked else "cu12"
-        assert (members, cuda) in [(each["packages"], each["cuda"]) for each in report["stacks"]]
+        assert any(is_picked(each, picked) for each in report["stacks"]), picked
+        sure = (each for each in report["stacks"] if each["certainty"] == "exact" or each["proven"])
+        assert all(is_picked(each, picked) for each in sure), picked
+
+
+def is_picked(stack, picked):
+    """torch and Triton are in a stack only where the repository uses them."""
+    expected = {
+        name: picked[name]
+        for name, member in KNOWLEDGE.members.items()
+        if name in picked and (name in stack["packages"] or not member.everywhere)
+    }
+    cuda = "cu13" if f"{DSL}-libs-cu13" in picked else "cu12"
+    return (stack["packages"], stack["cuda"]) == (expected, cuda)
+
+
+def cutoff(seed):
+    """A moment in the year before the newest release of the DSL."""
+    newest = datetime.fromisoformat(max(KNOWLEDGE.uploads[DSL].values()))
+    moment = newest - timedelta(days=random.Random(seed).randrange(365))
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PINSYNC_MANIFESTS", "10"))))
@@ -118,3 +139,23 @@ class TestARandomManifest:
         project = f"[project]\nname = 'a'\nversion = '1'\ndependencies = {lines}\n"
         root = tree({"pyproject.toml": f"{project}[tool.uv]\n{uv_tables(seed)}\n"})
         assert_agrees(cli("check", root, "--format=json").json, with_uv(root, stub_index))
+
+    def test_with_a_cutoff_offline_and_online(
+        self, cli, tree, stub_index, seed, monkeypatch, tmp_path
+    ):
+        isolate(monkeypatch, tmp_path)
+        monkeypatch.delenv("UV_NO_CONFIG")
+        # Floors and pins would mostly lie after the cut-off.
+        lines = [re.sub(r"[>=]=[^,]*,?", "", each) for each in manifest(seed)]
+        project = f"[project]\nname = 'a'\nversion = '1'\ndependencies = {lines}\n"
+        root = tree({"pyproject.toml": f"{project}[tool.uv]\nexclude-newer = '{cutoff(seed)}'\n"})
+        picked = with_uv(root, stub_index)
+        assert_agrees(cli("check", root, "--format=json").json, picked)
+        online = cli("check", root, "--online", "--index-url", stub_index, "--format=json")
+        assert_agrees(online.json, picked)
+
+    def test_online(self, cli, tree, stub_index, seed, monkeypatch, tmp_path):
+        isolate(monkeypatch, tmp_path)
+        root = tree({"requirements.txt": "\n".join(manifest(seed))})
+        online = cli("check", root, "--online", "--index-url", stub_index, "--format=json")
+        assert_agrees(online.json, with_uv(root, stub_index))

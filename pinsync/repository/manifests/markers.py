@@ -30,6 +30,13 @@ def are_disjoint(first: Marker | None, second: Marker | None) -> bool:
     )
 
 
+def never_holds(marker: Marker | None) -> bool:
+    """Such as `sys_platform == 'never'`, with which uv's users switch a package off."""
+    if marker is None or holds(marker, "x86_64"):
+        return False
+    return are_disjoint(marker, Marker("python_version >= '3'"))
+
+
 @cache
 def can_hold(marker: Marker | None, machine: str, pythons: SpecifierSet | None = None) -> bool:
     """Whether it holds for one of these Pythons on Linux, on x86_64 or aarch64."""

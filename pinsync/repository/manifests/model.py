@@ -64,6 +64,8 @@ class Step(NamedTuple):
 
     # A later command has a higher one.
     position: int
+    # The same for the commands of one stage, job or virtual environment.
+    environment: int
     # The package's name in the command, wherever its version is written.
     location: Location
     # The repository's manifests that earlier commands, or this one, have installed by then.

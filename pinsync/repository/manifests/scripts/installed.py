@@ -62,10 +62,14 @@ class ProjectInstalls:
         self._steps = sorted(_own_manifests(text, files))
         self._fresh_starts = list(_fresh_starts(text))
 
+    def environment(self, position: int) -> int:
+        """Where the environment begins in which the command at a position runs."""
+        earlier = bisect_right(self._fresh_starts, position)
+        return self._fresh_starts[earlier - 1] if earlier else 0
+
     def until(self, position: int) -> tuple[tuple[int, str], ...]:
         """Those that have filled the environment in which the command at a position runs."""
-        earlier = bisect_right(self._fresh_starts, position)
-        start = self._fresh_starts[earlier - 1] if earlier else 0
+        start = self.environment(position)
         first, last = (bisect_right(self._steps, at, key=itemgetter(0)) for at in (start, position))
         # A manifest's latest install is the one that counts.
         latest = {path: at for at, path in self._steps[first:last]}

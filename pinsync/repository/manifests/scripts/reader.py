@@ -70,6 +70,7 @@ class _Script:
         installed = self._project_installs.until(command.position)
         step = Step(
             command.position,
+            self._project_installs.environment(command.position),
             self._text.location(word.start, word.end),
             tuple(path for at, path in installed if at < command.position),
             tuple(path for at, path in installed if at == command.position),

@@ -1,0 +1,71 @@
+"""How surely an install gives a stack: exactly, as resolved from the index, or as a forecast."""
+
+from collections.abc import Sequence
+
+from packaging.specifiers import SpecifierSet
+
+from pinsync.knowledge.shipped import Knowledge
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.resolution import Picks
+from pinsync.model.stack import Certainty, Doubt, Stack
+from pinsync.repository.installs import Install
+from pinsync.stacks.search import is_exact
+
+
+def with_certainty(
+    stack: Stack,
+    install: Install,
+    picks: Picks,
+    knowledge: Knowledge,
+    unseen: Sequence[str],
+    *,
+    is_from_index: bool = False,
+) -> Stack:
+    """`unseen` is all that may have a say in the install, and whose needs were not followed."""
+    decided = _decided(install, picks)
+    undecided = [name for name in stack.packages if name not in decided]
+    is_locked = bool(install.locked) or install.is_lock
+    may_gain_quack = DSL in stack.packages and QUACK not in stack.packages and not is_locked
+    if unseen and may_gain_quack and QUACK not in install.exclusions:
+        undecided.append(QUACK)
+
+    certainty: Certainty = "forecast"
+    if not undecided and not stack.unread:
+        certainty = "exact"
+    elif is_from_index and not unseen:
+        certainty = "resolved"
+
+    movable = [
+        name
+        for name in undecided
+        if knowledge.members[name].shapes_kernels
+        and _has_a_choice(name, install, picks, decided, knowledge)
+    ]
+    doubt = Doubt(tuple(unseen), tuple(movable)) if unseen and movable else None
+    ranges = stack.ranges
+    if certainty == "resolved":
+        # Nothing is left that could move a member, so only evidence for its version counts.
+        ranges = {name: limit for name, limit in ranges.items() if name not in stack.packages}
+    return stack._replace(certainty=certainty, doubt=doubt, ranges=ranges)
+
+
+def _decided(install: Install, picks: Picks) -> set[str]:
+    """The packages whose version a pin or a lock fixes, directly or through other such packages."""
+    pinned = {each.name for each in install.declarations if each.exact and not each.url}
+    locked = {name for name, version in install.locked if picks.versions.get(name) == str(version)}
+    decided = {name for name in pinned if install.exact(name)} | locked
+    exact_links = [link for link in picks.links if any(map(is_exact, link.specifier.split(",")))]
+    while more := {link.needed for link in exact_links if link.package in decided} - decided:
+        decided |= more
+    return decided
+
+
+def _has_a_choice(
+    name: str, install: Install, picks: Picks, decided: set[str], knowledge: Knowledge
+) -> bool:
+    """A range may hold just one release, as those do that torch states for Triton."""
+    if name not in picks.versions:
+        return True
+    firm = (each for each in picks.links if each.needed == name and each.package in decided)
+    limit = install.specifier(name) & SpecifierSet(",".join(each.specifier for each in firm))
+    return not limit or len(list(limit.filter(knowledge.releases(name), prereleases=True))) != 1
