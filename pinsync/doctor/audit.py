@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from pinsync.doctor.builds import audit_builds
 from pinsync.doctor.contents import audit_contents, installed_twice
+from pinsync.doctor.cuda_compiler import audit_cuda_compiler
 from pinsync.doctor.expectations import Expectations
 from pinsync.doctor.faults import audit_faults
 from pinsync.doctor.goal import choose_goal
@@ -13,7 +14,8 @@ from pinsync.doctor.reported import ReportedEnvironment
 from pinsync.doctor.traces import Traces
 from pinsync.doctor.versions import audit_versions
 from pinsync.model.findings import Finding
-from pinsync.model.pair import DSL, QUACK
+from pinsync.model.members import compilers
+from pinsync.model.pair import QUACK
 from pinsync.repository.discovery import root_install
 from pinsync.repository.project import Project
 
@@ -30,10 +32,11 @@ def audit(
         *audit_faults(expected, repairs),
         *audit_contents(environment, repairs),
         *audit_builds(environment, repairs),
+        *audit_cuda_compiler(environment, repairs),
     ]
-    if not environment.dsl_wheels and QUACK not in environment.packages:
+    if not environment.dsl_wheels and environment.packages.keys().isdisjoint((QUACK, *compilers())):
         # Silence would read as health, when most likely this is the wrong interpreter.
-        message = f"{environment.python} has neither {DSL} nor {QUACK}"
+        message = f"{environment.python} has none of {', '.join((*compilers(), QUACK))}"
         remedy = "pinsync doctor --python PATH"
         findings.append(Finding("nothing-installed", "warning", None, message, remedy))
     return _with_outcome(findings, repairs)
@@ -51,7 +54,9 @@ def audit_report(
         *audit_versions(expected, repairs),
         *traces.findings(repairs),
         *audit_builds(report, repairs),
+        *audit_cuda_compiler(report, repairs),
     ]
+    findings += list(traces.unexplained(findings))
     return _with_outcome(findings, repairs)
 
 

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from pinsync.doctor.environment import STACK, Environment, is_dsl_wheel
 from pinsync.judge.assess import Assessment, Judge
+from pinsync.knowledge.shipped import KnownBad
 from pinsync.model.pair import DSL
 from pinsync.repository.installs import Install, flavour_of
 from pinsync.repository.manifests.model import MAIN
@@ -55,6 +56,16 @@ class Expectations:
         if environment.has_cu13 or "cu13" in map(flavour_of, self.declared):
             return True
         return environment.runs_cuda_13 and any(e.cuda == "cu12" for e in self.assess().faults)
+
+    @cached_property
+    def faults(self) -> list[KnownBad]:
+        """The stack's, and those that need a package which is no member of it."""
+        environment, members = self.environment, self.knowledge.members
+        versions = {name: str(version) for name, version in environment.releases.items()}
+        holding = self.knowledge.known_bad(versions, environment.cuda, self._judge.targets)
+        # One that names cases is about kernels that such a package may never use.
+        beside = (each for each in holding if each.packages.keys() - members and not each.cases)
+        return [*self.assess().faults, *beside]
 
     def must_have(self, name: str) -> bool:
         """An extra or a group may well have been left out."""

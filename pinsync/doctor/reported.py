@@ -1,14 +1,17 @@
 """Somebody else's environment, as far as their report shows it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
 
+from pinsync.doctor.cuda_compiler import CUDA_COMPILER_WHEELS
 from pinsync.doctor.environment import DSL_CU13, STACK, Environment, Package, is_dsl_wheel
+from pinsync.doctor.hints import Hint, hints_from
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.findings import Location
+from pinsync.model.members import compilers
 from pinsync.model.pair import DSL
 from pinsync.model.stack import Origin, Stack
 from pinsync.stacks.paste import listed_once, pasted_stack
@@ -16,6 +19,7 @@ from pinsync.stacks.paste_text import Listed, Paste, read_paste
 
 # Their builds must suit each other and the driver.
 _CUDA_BUILDS = ("torch", "torchvision", "torchaudio", "cuda-bindings", "cuda-python")
+_SIGNS_OF_THE_DSL = ("cutlass", "quack")
 _LINUX = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux"}
 
 
@@ -27,6 +31,8 @@ class ReportedEnvironment(Environment):
     stack: Stack
     # Whether the report shows which of the DSL's flavours are installed.
     shows_flavour: bool
+    # The packages whose version is guessed from a traceback.
+    hinted: frozenset[str]
 
     @property
     def lists_everything(self) -> bool:
@@ -38,21 +44,28 @@ class ReportedEnvironment(Environment):
 
     @property
     def can_be_judged(self) -> bool:
-        return DSL in self.packages and self.packages[DSL].is_certain
+        """A stack with no DSL needs another compiler, and no sign that the DSL is there too."""
+        if DSL in self.packages:
+            return self.packages[DSL].is_certain
+        listed = (self.packages[name] for name in compilers() if name in self.packages)
+        has_compiler = any(each.origin.how == "installed" for each in listed)
+        return has_compiler and not any(map(self.paste.find, _SIGNS_OF_THE_DSL))
 
     @property
     def summary(self) -> str:
         """Such as "nvidia-cutlass-dsl 4.6.0, quack-kernels 0.6.3 (inferred), cu13"."""
-        members = (self.packages[name] for name in STACK if name in self.packages)
+        names = STACK if DSL in self.packages else compilers()
+        members = (self.packages[name] for name in names if name in self.packages)
         facts = [(str(each), each.origin.how == "installed") for each in members]
-        facts.append((self.cuda, self.shows_flavour))
+        if DSL in self.packages:
+            facts.append((self.cuda, self.shows_flavour))
         return ", ".join(text if is_shown else f"{text} (inferred)" for text, is_shown in facts)
 
     def doubts(self, names: Iterable[str], cuda: str | None) -> list[str]:
         guessed = (self.packages[name] for name in names if name in self.packages)
         doubts = [
             f"the report does not list {each.name}; {'; '.join(each.origin.chain)},"
-            f" which today gives {each.version}"
+            f" which {'points to' if each.name in self.hinted else 'today gives'} {each.version}"
             for each in guessed
             if not each.is_certain
         ]
@@ -67,10 +80,13 @@ class ReportedEnvironment(Environment):
 
 
 def read_report(text: str, path: str, knowledge: Knowledge) -> ReportedEnvironment:
-    known = {*knowledge.followed, *knowledge.members, *_CUDA_BUILDS}
+    known = {*knowledge.followed, *knowledge.members, *_CUDA_BUILDS, *CUDA_COMPILER_WHEELS}
+    known.update(name for entry in knowledge.entries for name in entry.packages)
     paste = read_paste(text, path, lambda name: name in known or bool(knowledge.groups_of(name)))
     listed = listed_once(paste, knowledge)
     stack = pasted_stack(listed, paste.machine, knowledge)
+    if hints := hints_from(paste, stack, knowledge):
+        stack = _with_hints(hints, listed, paste.machine, knowledge)
     versions = {name: Version(version) for name, version in stack.packages.items()}
     versions |= {name: each.version for name, each in listed.items() if each.version}
     packages = {
@@ -92,7 +108,25 @@ def read_report(text: str, path: str, knowledge: Knowledge) -> ReportedEnvironme
         paste=paste,
         stack=stack,
         shows_flavour=shown is not None,
+        hinted=frozenset(hint.name for hint in hints),
     )
+
+
+def _with_hints(
+    hints: Sequence[Hint], listed: Mapping[str, Listed], machine: str, knowledge: Knowledge
+) -> Stack:
+    """The other guesses move to suit them, and what they decide is a guess as well."""
+    assumed = {hint.name: Listed(hint.name, Version(hint.version), hint.location) for hint in hints}
+    before = pasted_stack(listed, machine, knowledge).origins
+    stack = pasted_stack({**listed, **assumed}, machine, knowledge)
+    origins = dict(stack.origins)
+    for name in origins:
+        if name in assumed:
+            place = assumed[name].location
+            origins[name] = Origin("forecast", place, (f"there is the error on line {place.line}",))
+        elif name in before and before[name].how == "forecast":
+            origins[name] = origins[name]._replace(how="forecast")
+    return stack._replace(origins=origins)
 
 
 def _shown_flavour(listed: Mapping[str, Listed]) -> str | None:

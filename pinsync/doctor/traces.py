@@ -1,6 +1,6 @@
 """Findings that only a report gives: what its tracebacks show, and what it leaves out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from packaging.specifiers import SpecifierSet
@@ -8,18 +8,21 @@ from packaging.version import Version
 
 from pinsync.doctor.environment import STACK
 from pinsync.doctor.expectations import Expectations
+from pinsync.doctor.hints import PACKAGE_OF_USER, may_be_the_cause
 from pinsync.doctor.repairs import Repairs
 from pinsync.doctor.reported import ReportedEnvironment
 from pinsync.knowledge.names import PACKAGE_OF, NameTables
 from pinsync.knowledge.names_advice import replacement
 from pinsync.knowledge.shipped import KnownBad
-from pinsync.model.findings import Finding
-from pinsync.model.pair import DSL, FA4, QUACK
+from pinsync.model.findings import Finding, Related
+from pinsync.model.pair import DSL, QUACK
+from pinsync.model.text import masked
 from pinsync.stacks.paste_text import MissingName
 
 ASK = "ask for the output of `pip list`, or of `pinsync doctor`, from that machine"
-_PACKAGE_OF_USER = {**PACKAGE_OF, "flash_attn": FA4, "flashinfer": "flashinfer-python"}
 _MOST_NAMES = 10
+_MOST_ERRORS = 3
+_LONGEST_ERROR = 200
 
 
 class Traces:
@@ -28,7 +31,7 @@ class Traces:
     def __init__(self, report: ReportedEnvironment, expected: Expectations) -> None:
         self._report = report
         self._knowledge = expected.knowledge
-        self._faults = expected.assess().faults
+        self._faults = expected.faults
         self._tables = NameTables()
         ours = (each for each in report.paste.missing if _root(each) in PACKAGE_OF)
         self._missing = list(ours)[:_MOST_NAMES]
@@ -51,6 +54,7 @@ class Traces:
     def findings(self, repairs: Repairs) -> Iterator[Finding]:
         yield from (self._missing_name(each, repairs) for each in self._missing)
         yield from self._suspects()
+        yield from self._known_errors()
         if self._report.can_be_judged:
             yield from self._gaps()
 
@@ -69,6 +73,12 @@ class Traces:
         if package is None or not package.is_certain:
             message = f"`{missing.name}` is missing there, and the report does not list {name}"
             remedy = repairs.reach_goal() if self._is_explained(missing) else ASK
+        elif str(package.release) in having and package.origin.how != "installed":
+            message = (
+                f"`{missing.name}` is missing there, so that is hardly the {package}"
+                f" that is asked for: {'; '.join(package.origin.chain)}"
+            )
+            remedy = ASK
         elif str(package.release) in having or missing.name in PACKAGE_OF:
             message = f"{package} has `{missing.name}`, so its files there are lost or overwritten"
             remedy, notes = repairs.replace(package), []
@@ -81,11 +91,14 @@ class Traces:
         return Finding("missing-name", "error", missing.location, message, remedy, (), tuple(notes))
 
     def _way_to(self, missing: MissingName, having: list[str], repairs: Repairs) -> str:
-        goal = repairs.goal.get(PACKAGE_OF[_root(missing)])
+        name = PACKAGE_OF[_root(missing)]
+        goal = repairs.goal.get(name)
         if self._is_explained(missing) or str(goal) in having:
             return repairs.reach_goal()
-        user = _PACKAGE_OF_USER.get(missing.user, missing.user)
+        user = PACKAGE_OF_USER.get(missing.user, missing.user)
         code = f"the code of {user}" if user else "the code"
+        if name not in STACK:
+            return f"change or upgrade {code} that uses it, or install a {name} that has it"
         return f"change or upgrade {code} that uses it: no sound stack that fits has the name"
 
     def _advice(self, missing: MissingName) -> Iterator[str]:
@@ -113,17 +126,40 @@ class Traces:
                 )
                 yield Finding("known-bad", "warning", location, message, ASK, (), notes)
 
+    def _known_errors(self) -> Iterator[Finding]:
+        for entry in self._knowledge.known_errors:
+            location = self._report.sighting(entry.symptom)
+            if location and self._may_hold(entry, location.line):
+                remedy, notes = f"use {entry.replacement}", (f"measured: {entry.source}",)
+                yield Finding("known-error", "error", location, entry.reason, remedy, (), notes)
+
     def _may_hold(self, entry: KnownBad, line: int) -> bool:
+        """A version that the report does not list is no evidence against the traceback."""
         report = self._report
-        # Another package's code can miss the same name.
-        users = (each.user for each in self._missing if each.location.line == line and each.user)
-        certain = {name: each.release for name, each in report.packages.items() if each.is_certain}
-        targets = report.paste.targets
+        listed = {n: e.release for n, e in report.packages.items() if e.origin.how == "installed"}
         return (
-            all(certain[name] in limit for name, limit in entry.packages.items() if name in certain)
-            and all(_PACKAGE_OF_USER.get(user) in entry.packages for user in users)
+            all(listed[name] in limit for name, limit in entry.packages.items() if name in listed)
             and (entry.cuda in (None, report.cuda) or not report.shows_flavour)
-            and (not entry.targets or not targets or bool({*entry.targets} & {*targets}))
+            and may_be_the_cause(entry, report.paste, line)
+        )
+
+    def unexplained(self, findings: Sequence[Finding]) -> Iterator[Finding]:
+        """Once one error is explained, the others are taken for what it led to."""
+        paste = self._report.paste
+        errors = paste.errors
+        listed = {each.location.line for each in paste.listed}
+        places = (each.location for each in findings if each.rule != "partial-report")
+        is_explained = any(place and place.line not in listed for place in places)
+        if not errors or is_explained:
+            return
+        (error, location), *others = errors
+        yield Finding(
+            "unknown-error",
+            "warning",
+            location,
+            f"this error matches nothing that pinsync knows: {masked(error)[:_LONGEST_ERROR]}",
+            "look for its cause elsewhere; what is said here of the versions does not explain it",
+            tuple(Related(place, "nor does this") for _, place in others[:_MOST_ERRORS]),
         )
 
     def _gaps(self) -> Iterator[Finding]:
@@ -135,14 +171,13 @@ class Traces:
             if package.release not in map(Version, self._knowledge.releases(package.name))
         )
         gaps += report.doubts([QUACK], None)
-        origin = report.packages[DSL].origin
-        if origin.how != "installed":
+        origin = report.packages[DSL].origin if DSL in report.packages else None
+        if origin and origin.how != "installed":
             gaps.append(f"the report does not list {DSL}; {'; '.join(origin.chain)}")
         if gaps:
+            place = origin and origin.location
             message = "only a part of this stack can be judged"
-            yield Finding(
-                "partial-report", "warning", origin.location, message, ASK, (), tuple(gaps)
-            )
+            yield Finding("partial-report", "warning", place, message, ASK, (), tuple(gaps))
 
 
 def _root(missing: MissingName) -> str:

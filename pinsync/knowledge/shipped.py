@@ -57,8 +57,11 @@ class KnownBad(NamedTuple):
         return (
             all(name in versions and versions[name] in s for name, s in self.packages.items())
             and self.cuda in (None, cuda)
-            and (not self.targets or self._touches(targets))
+            and self.holds_on(targets)
         )
+
+    def holds_on(self, targets: Collection[str]) -> bool:
+        return not self.targets or self._touches(targets)
 
     def _touches(self, targets: Collection[str]) -> bool:
         return any(target in self.targets or gpu_of(target) in self.targets for target in targets)
@@ -102,6 +105,11 @@ class Knowledge:
     @cached_property
     def entries(self) -> tuple[KnownBad, ...]:
         return tuple(map(_entry, self._toml("known-bad.toml")["entry"]))
+
+    @cached_property
+    def known_errors(self) -> tuple[KnownBad, ...]:
+        """Those that only some code meets, and that count only where they are seen."""
+        return tuple(map(_entry, self._toml("known-errors.toml")["entry"]))
 
     def known_bad(
         self, versions: Mapping[str, str], cuda: str | None, targets: Collection[str]

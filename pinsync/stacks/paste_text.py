@@ -35,9 +35,15 @@ _MISSING = (
     r"cannot import name '(?P<name>\w++)' from '(?P<module>[\w.]++)'",
     r"No module named '(?P<module>[\w.]++)'(?P<name>)",
 )
+# Python's last line of a traceback, after whatever a logger puts before it, or the DSL's own.
+_ERROR = re.compile(
+    r"(?<![\w.`'\"])(?:(?:\w++\.)*+[A-Z]\w*(?:Error|Exception|OutOfResources)(?::|$)|error\[\w++\]:).*"
+)
+_IS_SOURCE = re.compile(r"\b(?:except|raise|class)\s")
 _FRAME = re.compile(r'File "[^"]*?-packages/(\w++)/')
 # The first driver to support each version of CUDA.
 _DRIVERS = {
+    615: (13, 4), 610: (13, 3), 595: (13, 2), 590: (13, 1),
     580: (13, 0), 575: (12, 9), 570: (12, 8), 560: (12, 6), 555: (12, 5), 550: (12, 4),
     545: (12, 3), 535: (12, 2), 530: (12, 1), 525: (12, 0), 0: (11, 8),
 }  # fmt: skip
@@ -79,6 +85,16 @@ class Paste(NamedTuple):
     machine: str
     # The newest CUDA that the driver supports, where the report tells.
     driver_cuda: tuple[int, int] | None
+
+    @property
+    def errors(self) -> list[tuple[str, Location]]:
+        """Each exception that the report quotes, once, with its first line."""
+        found: dict[str, Location] = {}
+        for number, line in enumerate(self.lines, 1):
+            match = _ERROR.search(line[:_LONGEST_LINE].rstrip())
+            if match and not _IS_SOURCE.search(line, 0, match.start()) and match[0] not in found:
+                found[match[0]] = _place(self.path, self.lines, number, match[0])
+        return list(found.items())
 
     def find(self, text: str) -> Location | None:
         found = (n for n, line in enumerate(self.lines, 1) if text in line)
@@ -151,7 +167,9 @@ def _targets(lines: list[str]) -> list[str]:
     words: list[str] = []
     for line in (line[:_LONGEST_LINE].replace("*", "") for line in lines):
         words += re.findall(r"(?i)compute capability\s*:\s*(\d+\.\d)", line)
-        if gpu := re.search(r"(?i)\bGPUs?\b[^:]{0,30}:(.*)|\| +\d+ +NVIDIA (.*)", line):
+        if gpu := re.search(
+            r"(?i)(?:\bGPUs?\b[^:]{0,30}|Product Name *+):(.*)|\| +\d+ +NVIDIA (.*)", line
+        ):
             # A product's name has up to three words, and a bare number is none.
             parts = re.findall(r"[A-Za-z0-9]+", gpu[1] or gpu[2] or "")
             names = ("".join(parts[i : i + n]) for i in range(len(parts)) for n in (1, 2, 3))
@@ -165,9 +183,11 @@ def _targets(lines: list[str]) -> list[str]:
 
 def _driver_cuda(lines: list[str], listed: list[Listed]) -> tuple[int, int] | None:
     text = "\n".join(lines)
-    if told := re.search(r"Driver Version: [\d.]++ ++CUDA Version: (\d\d)\.(\d)", text):
+    # Newer drivers' nvidia-smi says "KMD Version" and "CUDA UMD Version".
+    banner = r"(?:Driver Version: [\d.]++ ++CUDA|CUDA UMD) Version *+: (\d\d)\.(\d)"
+    if told := re.search(banner, text):
         return int(told[1]), int(told[2])
-    driver = re.search(r"(?i)driver version *+: *+(\d{3})\.", text)
+    driver = re.search(r"(?i)(?:driver|KMD) version *+: *+(\d{3})\.", text)
     if not driver:
         return None
     cuda = next(cuda for first, cuda in _DRIVERS.items() if int(driver[1]) >= first)

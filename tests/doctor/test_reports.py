@@ -273,3 +273,77 @@ def test_a_token_in_a_report_is_not_shown(cli, tree):
     root = tree({"report.txt": f"{DSL}==4.6.0\n{link}\n"})
     run = cli("doctor", root, "--from", root / "report.txt")
     assert (run.code, "w.example" in run.out, "s3cret" in run.out + run.err) == (1, True, False)
+
+
+def test_an_error_that_nothing_explains_is_said(doctor):
+    source = "    except KeyError:\n    raise RuntimeError(text)\n"
+    crash = source + traceback("mine", "torch.AcceleratorError: the widget broke")
+    finding = found(doctor(frozen("4.6.2", "0.6.4") + crash), "unknown-error")
+    assert (finding["line"], "the widget broke" in finding["message"]) == (7, True)
+    assert verdicts(doctor(frozen("4.6.2", "0.6.4") + source)) == []
+    bad = frozen("4.6.0", "0.6.3") + crash
+    assert verdicts(doctor(bad)) == [("known-bad", "error"), ("unknown-error", "warning")]
+    assert verdicts(doctor(bad + JOIN)) == [("known-bad", "error")]
+    # The symptom of a fault that these versions do not have.
+    assert verdicts(doctor(frozen("4.6.2", "0.6.4") + JOIN)) == [("unknown-error", "warning")]
+
+
+def test_a_traceback_outweighs_a_guessed_version(doctor):
+    report = f"{DSL}==4.6.0\n{DSL}-libs-cu13==4.6.0\nvllm==0.26.0\n"
+    assert doctor(report).json["report"]["packages"][QUACK] == "0.6.3"
+    run = doctor(report + traceback("quack", NO_MMA))
+    assert run.json["report"]["packages"][QUACK] == "0.5.0"
+    assert run.json["report"]["origins"][QUACK] == "forecast"
+    finding = found(run, "known-bad")
+    assert (finding["severity"], finding["line"]) == ("error", 5)
+
+
+def test_a_traceback_outweighs_a_frameworks_pin(doctor):
+    error = "AttributeError: module 'cutlass.cute' has no attribute 'ThrMma'"
+    finding = found(doctor(SGLANG + traceback("sglang", error)), "missing-name")
+    assert "hardly the nvidia-cutlass-dsl 4.6.0" in finding["message"]
+
+
+def test_the_cuda_compilers_wheels_are_kept_in_step(doctor):
+    wheels = ["nvidia-cuda-nvcc==13.2.86", "nvidia-nvvm==13.5.79", "nvidia-cuda-runtime==13.0.96"]
+    report = frozen("4.8.0", "0.6.5", *wheels)
+    finding = found(doctor(report), "mixed-cuda-compiler")
+    pins = shlex.split(finding["remedy"])[-2:]
+    assert (finding["severity"], pins) == (
+        "warning",
+        ["nvidia-cuda-nvcc==13.0.*", "nvidia-nvvm==13.0.*"],
+    )
+    crash = "RuntimeError: ptxas fatal : Unsupported .version 9.5"
+    assert verdicts(doctor(report + crash)) == [("mixed-cuda-compiler", "error")]
+    assert verdicts(doctor(report.replace("13.2.86", "13.0.88").replace("13.5", "13.0"))) == []
+
+
+def test_the_newer_banner_of_nvidia_smi(doctor):
+    banner = "| NVIDIA-SMI 575.57.08   KMD Version: 575.57.08   CUDA UMD Version: {} |"
+    report = frozen("4.6.2", "0.6.4", "torch==2.11.0+cu130", banner)
+    assert verdicts(doctor(report.format("12.9"))) == [("old-driver", "error")]
+    assert verdicts(doctor(report.format("13.3"))) == []
+
+
+def test_a_report_with_triton_and_no_dsl(doctor):
+    crash = "triton.compiler.errors.CompilationError: Block pointers have been removed"
+    assert (doctor("triton==3.9.0").code, verdicts(doctor("triton==3.9.0"))) == (0, [])
+    assert verdicts(doctor(f"triton==3.9.0\n{crash}")) == [("known-error", "error")]
+    assert verdicts(doctor(f"triton==3.6.0\n{crash}")) == [("unknown-error", "warning")]
+    assert doctor("triton==3.6.0\n" + traceback("cutlass", "KeyError: 1")).code == 2
+
+
+@pytest.mark.parametrize(
+    ("lines", "severity"),
+    [
+        ("triton==3.6.0\nfla-core==0.6.2\nGPU 0: NVIDIA H100", "warning"),
+        ("triton==3.7.1\nfla-core==0.6.2\nGPU 0: NVIDIA H100", None),
+        ("triton==3.6.0\nGPU 0: NVIDIA H100", None),
+        ("triton==3.5.1\nGPU 0: NVIDIA GB10", "error"),
+        (frozen("4.8.0", "0.6.5", "flashinfer-python==0.6.7", "GPU 0: NVIDIA B300"), "warning"),
+        (frozen("4.8.0", "0.6.5", "flashinfer-python==0.6.17", "GPU 0: NVIDIA B200"), "warning"),
+    ],
+)
+def test_faults_beside_the_pair(doctor, lines, severity):
+    known = [each for each in verdicts(doctor(lines)) if each[0] == "known-bad"]
+    assert known == ([("known-bad", severity)] if severity else [])
