@@ -130,7 +130,7 @@ class StackChange:
             if self._needs_proof(new, self._is_used_by_own_kernels):
                 old = self._nearest(new)
                 moves = _moves(old.assessment.stack, assessment.stack) if old else {}
-                yield from unproven_after_bump(self.after, _in_words(moves))
+                yield from unproven_after_bump(self.after, moves, _in_words(moves))
                 return
 
     def _unproven(self, new: Judged, nearest: Stack | None) -> Iterator[Finding]:

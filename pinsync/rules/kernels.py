@@ -1,6 +1,6 @@
 """The inventory: each kernel, with how far the evidence proves it for each target."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pinsync.judge.assess import Assessment
@@ -76,14 +76,17 @@ def too_few_kernels(survey: Survey) -> Iterator[Finding]:
             yield _unproven(survey, compiler, "error", f"{_count(entries)}, and {reason}")
 
 
-def unproven_after_bump(survey: Survey, moves: str) -> Iterator[Finding]:
-    """Only about CuTe DSL kernels, and the compilers that `moves` or the settings name."""
+def unproven_after_bump(survey: Survey, moved: Collection[str], said: str) -> Iterator[Finding]:
+    """`moved` names the members, and is empty for a new stack. `said` tells of the move."""
     if any(too_few_kernels(survey)):
         return
+    # Most members serve the DSL, so any move but another compiler's may touch its kernels.
+    other_compilers = COMPILERS.keys() - {DSL}
+    touches_dsl = not moved or not other_compilers.issuperset(moved)
     for compiler, entries in by_compiler(own_inventory(survey)).items():
-        is_named = compiler in survey.settings.require_kernels or compiler in moves.lower()
-        if (compiler == DSL or is_named) and count_proven(entries) < len(entries):
-            yield _unproven(survey, compiler, "warning", f"{moves}, and {_count(entries)}")
+        is_touched = touches_dsl if compiler == DSL else compiler in moved
+        if is_touched and count_proven(entries) < len(entries):
+            yield _unproven(survey, compiler, "warning", f"{said}, and {_count(entries)}")
 
 
 def _count(entries: Sequence[Entry]) -> str:
