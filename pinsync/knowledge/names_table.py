@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-# What pinsync_kernels.names found in one release.
+# What pinsync_kernels.census found in one release.
 Namespaces: TypeAlias = Mapping[str, Mapping[str, str] | None]
 
 _FORMAT = 1

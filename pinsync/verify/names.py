@@ -59,7 +59,7 @@ def census(
     }
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "names.json")
-        command: list[str | Path] = [base.executable, "-S", "-P", "-m", "pinsync_kernels.names"]
+        command: list[str | Path] = [base.executable, "-S", "-P", "-m", "pinsync_kernels.census"]
         done = process.run(
             [*command, module, output, environment, *base.site_directories],
             cwd=Path(scratch),

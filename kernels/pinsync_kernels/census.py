@@ -1,6 +1,6 @@
 """Lists the names of an installed package by importing every module of it.
 
-    python -S -m pinsync_kernels.names MODULE OUTPUT ENVIRONMENT [BASE_FOLDER ...]
+    python -S -m pinsync_kernels.census MODULE OUTPUT ENVIRONMENT [BASE_FOLDER ...]
 
 The output is JSON: namespace -> attribute -> "SIGNATURE>NAMESPACE", where either part may be
 absent. A namespace is a module or a class. Null stands for one whose names are not known.
