@@ -8,6 +8,7 @@ from pinsync.compare.comparison import Comparison, Entry
 from pinsync.compare.disassembly import cubin_path
 from pinsync.compare.side import Place, Run, Side
 from pinsync.evidence.model import BUILT_IN, UNLISTED, Record
+from pinsync.repository.installs import Install
 from pinsync.verify.executor import Task
 from pinsync.verify.narrowing import narrowed, run_of
 from pinsync.verify.prover import Prover
@@ -73,7 +74,8 @@ def compile_cases(
     """The side learns the results. Without `record`, the evidence does not."""
     stack, resolver = side.stack, prover.resolver
     if side.install:
-        resolver = resolver.aimed_at(side.install, stack.cuda, stack.packages)
+        install = _with_every_package(side.install, resolver.survey.installs)
+        resolver = resolver.aimed_at(install, stack.cuda, stack.packages)
     prover = prover.through(resolver)
     candidate = resolver.candidate(stack.core, cuda=stack.cuda)
     planned = prover.tasks([candidate], comparison.before.stack.core)
@@ -86,6 +88,15 @@ def compile_cases(
     for report in reports:
         side.learn(record_of(report), "new")
     return reports
+
+
+def _with_every_package(install: Install, whole: Iterable[Install]) -> Install:
+    """`check` reads only the members' declarations, and a probe's code imports the others too."""
+    for each in whole:
+        is_same_list = (each.path, each.section) == (install.path, install.section)
+        if is_same_list and all(known in each.declarations for known in install.declarations):
+            return each
+    return install
 
 
 def record_of(report: TaskReport) -> Record:
