@@ -67,6 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     project = load_project(arguments)
+    _refuse_damaged_recordings(project)
     project = project._replace(settings=_with_required_level(project.settings, arguments))
     if arguments.base is None:
         return _check(arguments, project, None)
@@ -78,6 +79,15 @@ def _run(arguments: argparse.Namespace) -> int:
     # First, so that a wrong revision costs no edit and no verification.
     with open_base(project, arguments.base, read_settings) as base:
         return _check(arguments, project, base)
+
+
+def _refuse_damaged_recordings(project: Project) -> None:
+    """One would otherwise pass for a probe that has only to be verified."""
+    for probe in project.settings.probes:
+        if probe.calls:
+            from pinsync.calls import file
+
+            file.read(project.root, probe.calls)
 
 
 def _check(arguments: argparse.Namespace, project: Project, base: "Base | None") -> int:

@@ -110,3 +110,11 @@ def test_code_in_the_tree_is_preferred_to_its_wheel(tree):
     found = needs(tree({"python/vllm/__init__.py": ""}), CALLS_FILE)
     assert "vllm" not in found.wheels
     assert found.python_path == ("kernels", "python")
+
+
+def test_check_says_in_one_line_that_the_file_is_damaged(cli, tree):
+    root = tree({"requirements.txt": "nvidia-cutlass-dsl==4.6.2\n", CALLS_FILE: '{"format": 1, "c'})
+    done = cli("check", root)
+    [line] = done.err.splitlines()
+    assert (done.code, done.out) == (2, "")
+    assert f"{CALLS_FILE}:1: this recording is damaged" in line
