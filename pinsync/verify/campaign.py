@@ -81,7 +81,8 @@ class Campaign:
     def _unsettled(self) -> list[Task]:
         tasks = []
         for report in self._reports.values():
-            task = replace(report.task, settled=report.task.settled.union(report.results))
+            settled = report.task.settled.union(report.results)
+            task = replace(report.task, settled=settled, listing=report.listing)
             if not self._has_fallen(task) and (not report.listing or task.to_run(report.listing)):
                 tasks.append(task)
         return tasks

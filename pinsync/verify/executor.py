@@ -66,6 +66,8 @@ class Task:
     # For recorded calls: the repository's folders that hold their code, and on a GPU the reference.
     python_path: tuple[str, ...] = ()
     reference: Reference | None = None
+    # An earlier one that still holds, which spares the worker from collecting the tests.
+    listing: "Listing | None" = None
 
     @property
     def launches(self) -> bool:
@@ -86,8 +88,10 @@ class Listing:
     cases: Mapping[str, str | None]
     # The families that need a passing case.
     families: Sequence[str]
-    # Path -> digest, for the repository's files that were read to list the cases.
+    # What was taken from the checkout to list the cases.
     inputs: Mapping[str, str] = field(default_factory=dict)
+    # The worker's own account of pytest's collection, if another worker could start from it.
+    collection: str = ""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from pinsync.verify.executor import Event, Finished, Listed, Listing, Stopped, T
 from pinsync.verify.notes import case_inputs, listing_inputs
 
 _LARGEST_MESSAGE = 1 << 18
+# In the worker's folder. It is too large for a message; see pinsync_kernels.worker.collection.
+_COLLECTION = "collection.json"
 # The worker keeps each case's time limit. This is for when the worker itself is stuck.
 _GRACE_SECONDS = 120
 # The installers' variables can hold index credentials, which a probe could print into a log.
@@ -52,6 +54,9 @@ class Worker:
         self._started_ns = time.time_ns()
         self._base_imported = False
         self._last_activity = time.monotonic()
+        self._known_listing = task.listing if task.listing and task.listing.collection else None
+        if self._known_listing:
+            (scratch / _COLLECTION).write_text(self._known_listing.collection)
         self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._send(_job(task, placement))
         no_site = ["-S"] if placement.environment else []
@@ -100,8 +105,7 @@ class Worker:
                 self._base_imported = True
                 return None
             case "ready":
-                inputs = listing_inputs(message["inputs"], self.task, self._started_ns)
-                listing = Listing(message["cases"], message["families"], inputs)
+                listing = self._known_listing or self._listing(message)
                 self.ready, self.waiting = True, deque(self.task.to_run(listing))
                 return Listed(self.task.key, listing)
             case "finished":
@@ -129,6 +133,12 @@ class Worker:
             self.channel.shutdown(socket.SHUT_WR)
             while self.channel.recv(_LARGEST_MESSAGE):
                 pass
+
+    def _listing(self, message: dict[str, Any]) -> Listing:
+        inputs = listing_inputs(message["inputs"], self.task, self._started_ns)
+        file = self._scratch / _COLLECTION
+        collection = file.read_text() if file.exists() else ""
+        return Listing(message["cases"], message["families"], inputs, collection)
 
     def _result(self, outcome: dict[str, Any]) -> CaseResult:
         inputs = case_inputs(outcome["inputs"], self.task, self._started_ns)
