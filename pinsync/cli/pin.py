@@ -10,10 +10,12 @@ from pinsync.cli.options import load_project
 from pinsync.edits.pin import apply, reread
 from pinsync.model.pins import Pins
 from pinsync.model.text import one_line
+from pinsync.report.coverage import unjudged
 from pinsync.report.edits import edit_fields, edit_text
 from pinsync.report.findings import json_document, wants_colour
 from pinsync.report.terminal import block
-from pinsync.rules.run import check
+from pinsync.rules.run import findings_of
+from pinsync.rules.survey import Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,9 +54,10 @@ def run(arguments: argparse.Namespace) -> int:
     pins = _take_pins(arguments)
     project = load_project(arguments)
     edit = apply(project, pins, force=arguments.force, constraints=arguments.constraints)
-    findings = edit.objections or check(reread(project))
+    survey = Survey(reread(project))
+    findings, gaps = edit.objections or findings_of(survey), unjudged(survey)
     if arguments.format == "json":
-        sys.stdout.write(json_document(findings, edit_fields(edit)))
+        sys.stdout.write(json_document(findings, edit_fields(edit) | {"unjudged": gaps}))
     elif edit.objections:
         for objection in findings:
             print(block(objection, wants_colour(sys.stdout)), end="\n\n")
@@ -64,4 +67,6 @@ def run(arguments: argparse.Namespace) -> int:
         for finding in findings:
             place = f"{finding.location}: " if finding.location else ""
             print(f"- {one_line(place + finding.message)}\n  {one_line(finding.remedy)}")
+        for gap in gaps:
+            print(f"Not judged: {one_line(gap)}")
     return 1 if edit.objections else 0

@@ -90,6 +90,11 @@ class Assessment:
     def missing(self) -> list[MissingName]:
         return self._judge.names.missing(self.stack.packages)
 
+    @property
+    def lost_names(self) -> list[MissingName]:
+        """Those that the stacks of before were not missing."""
+        return self._judge.names.lost(self.stack.packages)
+
     @cached_property
     def blocking_names(self) -> list[MissingName]:
         """Those that keep a member from importing, and those that a move to this stack loses."""

@@ -1,6 +1,7 @@
 """The names that code uses and a stack lacks, and the calls that do not bind in it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,9 @@ from pinsync.repository.code.scan import Code
 
 if TYPE_CHECKING:
     from pinsync.repository.code.shims import Shim
+
+# Stands for the package of the root's manifest, where a subproject is known by its folder.
+ROOT_PACKAGE = ""
 
 
 class MissingName(NamedTuple):
@@ -47,8 +51,8 @@ class MissingName(NamedTuple):
 class Change(NamedTuple):
     """What a move or an edit starts from. Each answer is worked out only when it is needed."""
 
-    # The packages of each stack that the repository had before.
-    before: Callable[[], Sequence[Mapping[str, str]]] = tuple
+    # By the package that owns the code, the versions of each stack that it had before.
+    before: Callable[[], Mapping[str, Sequence[Mapping[str, str]]]] = dict
     # Whether a change to the code has brought the use.
     is_new: Callable[[MissingName], bool] = lambda use: False
     is_ignored: Callable[[Location | None], bool] = lambda location: False
@@ -63,17 +67,29 @@ class NameJudge:
         self.is_ignored = change.is_ignored
         self._before = cache(change.before)
         self._missing: dict[frozenset[tuple[str, str]], list[MissingName]] = {}
+        self._package: str | None = ROOT_PACKAGE
+        self._package_of: Callable[[str], str] = lambda path: ROOT_PACKAGE
+
+    def for_package(self, package: str | None, package_of: Callable[[str], str]) -> "NameJudge":
+        """One that sees only the files of a package. With None it sees only the members' code."""
+        narrowed = copy(self)
+        narrowed._package, narrowed._package_of = package, package_of
+        return narrowed
 
     def missing(self, packages: Mapping[str, str]) -> list[MissingName]:
         key = frozenset(packages.items())
         if key not in self._missing:
             self._missing[key] = missing_names(packages, self.code)
-        return self._missing[key]
+        return [each for each in self._missing[key] if self._sees(each.location)]
+
+    def _sees(self, location: Location | None) -> bool:
+        return location is None or self._package_of(location.path) == self._package
 
     def lost(self, packages: Mapping[str, str]) -> list[MissingName]:
         """Those that no stack of before was missing."""
         missing = self.missing(packages)
-        before = self._before() if missing else ()
+        earlier = self._before() if missing else {}
+        before = earlier.get(self._package or ROOT_PACKAGE) or earlier.get(ROOT_PACKAGE, ())
         if not before or packages in before:
             return []
         old = {each.key for stack in before for each in self.missing(stack)}

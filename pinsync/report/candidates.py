@@ -10,6 +10,7 @@ from pinsync.model.text import one_line
 from pinsync.resolve.ranking import Option, Ranking
 
 _WIDTH = 100
+_WHOSE = {"built-in": "the built-in kernels", "project": "your probes"}
 
 
 def as_json(ranking: Ranking, changed: Sequence[str]) -> dict[str, Any]:
@@ -25,6 +26,7 @@ def as_json(ranking: Ranking, changed: Sequence[str]) -> dict[str, Any]:
                 "status": option.status,
                 "reasons": option.reasons,
                 "proven": option.is_proven,
+                "proven_kernels": option.proven_kernels,
                 "beside": option.beside,
             }
             for option in ranking.options
@@ -53,9 +55,10 @@ def _table(ranking: Ranking) -> Iterator[str]:
     yield f"{heading:<{width}}  status"
     for (status, reasons), group in groupby(ranking.options, lambda o: (o.status, o.reasons)):
         for option in group:
-            marks = {"current": option.core == ranking.current, "proven": option.is_proven}
-            labels = ", ".join([status, *(mark for mark, holds in marks.items() if holds)])
-            yield f"{option.core!s:<{width}}  {labels}"
+            labels = [status, "current"] if option.core == ranking.current else [status]
+            if whose := [_WHOSE[each] for each in option.proven_kernels]:
+                labels.append(f"proven for {' and '.join(whose)}")
+            yield f"{option.core!s:<{width}}  {', '.join(labels)}"
         for reason in reasons:
             yield from _wrapped(reason, "    - ")
 

@@ -23,7 +23,7 @@ _NOTHING = "Nothing to judge: no manifest installs a kernel compiler, as far as 
 def coverage_fields(survey: Survey) -> dict[str, Any]:
     return {
         "stacks": [_fields(survey, each) for each in _judged(survey)],
-        "unjudged": _gaps(survey),
+        "unjudged": unjudged(survey),
         "own_kernels": count_fields(own_inventory(survey)),
     }
 
@@ -46,7 +46,7 @@ def _judged(survey: Survey) -> list[Judged]:
 
 
 def _lines(survey: Survey) -> Iterator[str]:
-    judged, gaps, members = _judged(survey), _gaps(survey), survey.project.knowledge.members
+    judged, gaps, members = _judged(survey), unjudged(survey), survey.project.knowledge.members
     for install, assessment in judged[:_MOST_STACKS]:
         stack = assessment.stack
         pair = " + ".join(f"{members[n].title} {v}" for n, v in stack.core.packages.items())
@@ -126,7 +126,8 @@ def _source(survey: Survey, assessment: Assessment, record: Record) -> str:
     return f"{whose} evidence: {', '.join([*where, *others])}"
 
 
-def _gaps(survey: Survey) -> list[str]:
+def unjudged(survey: Survey) -> list[str]:
+    """What was seen and could not be judged, each with its reason."""
     gaps = [
         f"{name} in {install.path}, as {why}"
         for install, assessment in survey.judgments.stacks

@@ -13,7 +13,7 @@ from pinsync.index.catalog import is_exact
 from pinsync.index.model import Need
 from pinsync.judge.assess import Assessment, Judge
 from pinsync.judge.choose import Merit, merit_of, rank, series
-from pinsync.judge.names import Change
+from pinsync.judge.names import ROOT_PACKAGE, Change
 from pinsync.model.errors import ResolutionError
 from pinsync.model.members import compilers
 from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK, TORCH
@@ -64,6 +64,16 @@ class Option:
     @property
     def is_proven(self) -> bool:
         return self.status in SOUND and all(each.is_proven for each in self.assessments)
+
+    @property
+    def proven_kernels(self) -> list[str]:
+        """Whose kernels have passed with it: the "built-in" ones, the "project" ones, or both."""
+        if self.status not in SOUND or not self.assessments:
+            return []
+        whose = ["built-in"] if self.is_proven else []
+        if all(each.is_proven_by_project for each in self.assessments):
+            whose.append("project")
+        return whose
 
     @property
     def merit(self) -> Merit:
@@ -129,7 +139,7 @@ class Ranking:
         if not self.latest and winner.merit.moves_nothing_else > option.merit.moves_nothing_else:
             return f"{best} moves no other member"
         if not self.latest and winner.merit > option.merit:
-            by = "by the project's probes" if option.is_proven else "on every target"
+            by = "by the project's probes" if option.is_proven else "by the built-in kernels"
             return f"{best} is proven {by}, and this pair is not"
         if any(version.is_prerelease for _, version in option.core.items):
             return f"{best} needs no pre-release"
@@ -169,7 +179,9 @@ class _Ranker:
         declared = [name for name in names if resolver.demands.on(name)]
         self.is_exact = bool(declared) and all(map(resolver.pinned, declared))
         is_ignored = partial(Ignores(project).silence, "missing-name")
-        change = Change(before=lambda: [self.current.packages], is_ignored=is_ignored)
+        change = Change(
+            before=lambda: {ROOT_PACKAGE: [self.current.packages]}, is_ignored=is_ignored
+        )
         self._survey = resolver.survey
         if fresh:
             project = project._replace(evidence=Evidence([], shipped=None))

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from pinsync.rules.judgments import Judgments
 
 
-def baseline(judgments: Judgments) -> list[Mapping[str, str]]:
-    """The packages of each leading stack. Pins that clash still say what the code was made for."""
-    found: list[Mapping[str, str]] = []
-    for install, assessments, _ in map(judgments.of, judgments.leading):
-        found += [each.stack.packages for each in assessments]
-        if install.pair and not assessments:
-            found.append(install.pair.packages)
+def baseline(judgments: Judgments) -> dict[str, list[Mapping[str, str]]]:
+    """The packages of each stack that holds code, by the package that owns the code."""
+    found: dict[str, list[Mapping[str, str]]] = {}
+    for install, package in judgments.code_owners.packages.items():
+        stacks = judgments.forecast(install).stacks
+        found.setdefault(package, []).extend(each.packages for each in stacks)
+        # Pins that clash still say what the code was made for.
+        if install.pair and not stacks:
+            found[package].append(install.pair.packages)
     return found

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from pinsync.judge.assess import Assessment, Judge
+from pinsync.judge.names import NameJudge
 from pinsync.model.pins import Pins
 from pinsync.model.settings import Settings
 from pinsync.model.stack import Stack
@@ -15,6 +16,7 @@ from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project
+from pinsync.rules.code_owners import CodeOwners
 from pinsync.stacks.manifests import Clash, Forecast, forecast
 
 
@@ -62,6 +64,14 @@ class Judgments:
         root = self._installs[0]
         beside = [i for i in self._installs if i.path == root.path and i.section != "build"]
         return list(dict.fromkeys([*self._tracks, *beside, *self._additions_to(root)]))
+
+    @cached_property
+    def code_owners(self) -> CodeOwners:
+        leading = set(self.leading)
+        others = [each for each in self._installs if each not in leading]
+        return CodeOwners(
+            self._project, self.leading, others, lambda each: self.forecast(each).stacks
+        )
 
     @cached_property
     def everything(self) -> list[Judgment]:
@@ -117,7 +127,7 @@ class Judgments:
     def _additions_to(self, root: Install) -> Iterable[Install]:
         if self._kind(root) == "lock":
             return ()
-        installed = next((each.stack.packages for each in self.of(root).assessments), {})
+        installed = next((each.packages for each in self.forecast(root).stacks), {})
         return combinations(self._project, self._graph, root, installed)
 
     def _follows(self, install: Install, track: Install) -> bool:
@@ -158,7 +168,12 @@ class Judgments:
 
     def _judgment_of(self, install: Install) -> Judgment:
         found = self.forecast(install)
-        return Judgment(install, list(map(self._assess, found.stacks)), found.clash)
+        judge = self._judge._replace(names=self._names_for(install))
+        return Judgment(install, [self._assess(each, judge) for each in found.stacks], found.clash)
+
+    def _names_for(self, install: Install) -> NameJudge:
+        owners = self.code_owners
+        return self._judge.names.for_package(owners.package_held_by(install), owners.package_of)
 
     def _forecast(self, install: Install) -> Forecast:
         project, settings = self._project, self._settings_for(install)
@@ -179,9 +194,9 @@ class Judgments:
                 return indirect_requirements(self._project, install)
         return []
 
-    def _assess(self, stack: Stack) -> Assessment:
+    def _assess(self, stack: Stack, judge: Judge) -> Assessment:
         key = stack.key, frozenset(stack.removed), frozenset(stack.ranges.items())
-        assessment = self._judge.assess(stack, self._first.get(key))
+        assessment = judge.assess(stack, self._first.get(key))
         self._first.setdefault(key, assessment)
         return assessment
 
@@ -195,5 +210,5 @@ class Judgments:
         )
         if settings.cuda or not is_component or not self._follows(install, root):
             return settings
-        flavours = {each.stack.cuda for each in self.of(root).assessments}
+        flavours = {each.cuda for each in self.forecast(root).stacks}
         return settings._replace(cuda=("cu13",) if flavours == {"cu13"} else ())

@@ -26,7 +26,7 @@ class _Gravity(NamedTuple):
 def names_of(survey: Survey) -> Iterator[Finding]:
     """Each use is reported once, with the first stack in which it is gravest."""
     judgments, names, found = survey.judgments, survey.judge.names, dict[object, Finding]()
-    for install in judgments.leading:
+    for install in judgments.code_owners.packages:
         assessments = judgments.of(install).assessments
         top = max(assessments, key=lambda each: each.stack.core, default=None)
         for assessment in assessments:
@@ -50,7 +50,7 @@ def _findings(
         gravity = _gravity(each, each in lost or (is_at_top and names.is_new(each)), is_at_top)
         yield each.key, _in_repository(each, stack.packages, code, gravity)
     # The repository cannot repair a member, so only a change gets a warning for a part of one.
-    for uses in partly_broken(assessment, names.lost(stack.packages)):
+    for uses in partly_broken(assessment, assessment.lost_names):
         finding = _in_member(uses, stack, code)
         yield finding.message, finding
     for package in unjudged(stack.packages, code):

@@ -224,7 +224,12 @@ class Resolver:
     def shipped_candidates(self) -> list[Candidate]:
         """The stacks that the repository ships, as the index gives them today."""
         shipped = self.survey.judgments.shipped
-        aims = [self.aimed_at(install, each.stack.cuda, {}) for install, each in shipped]
+        # What `check --online` has resolved is what it wants proven.
+        is_resolved = self.survey.settings.online is not None
+        aims = [
+            self.aimed_at(install, each.stack.cuda, each.stack.packages if is_resolved else {})
+            for install, each in shipped
+        ]
         if self.survey.settings.policy == "exact":
             # Where installers may pick differently, the solver alone would find only one outcome.
             aims += [

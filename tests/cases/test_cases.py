@@ -17,7 +17,7 @@ def cases():
         document = tomllib.loads(file.read_text())
         for case in document["case"]:
             words = {word for step in case["steps"] for word in step.get("run", "").split()}
-            marks = [pytest.mark.wheels] if words & {*COMPILING, "resolve"} else []
+            marks = [pytest.mark.wheels] if words & {*COMPILING, "resolve", "--online"} else []
             name = f"{file.stem}/{case['name']}"
             yield pytest.param(case, document.get("snippets", {}), id=name, marks=marks)
 
