@@ -12,17 +12,6 @@ from pinsync.repository.project import Project
 from pinsync.rules.wanted import Addition
 
 
-def can_add(project: Project, addition: Addition) -> bool:
-    """Not beside hashes, which the new pin would need too, and not into code."""
-    beside = addition.beside
-    before = beside.location.excerpt[: beside.location.column - 1]
-    kind = project.repository.manifests[beside.location.path].kind
-    if kind == "pyproject":
-        return bool(beside.slot) and name_of(beside.location.excerpt[len(before) :]) == beside.name
-    is_own_line = re.fullmatch(r"\s*(?:-\s+)?", before)
-    return bool(beside.slot and is_own_line and kind in ("requirements", "setup.cfg", "conda"))
-
-
 def add(project: Project, additions: Sequence[Addition], changes: Sequence[Change]) -> list[Change]:
     """`changes`, with the new pins. A move keeps each line where it is, so those come first."""
     by_path = {change.path: change for change in changes}

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from pinsync.edits import constraints_file
-from pinsync.edits.additions import add, can_add
+from pinsync.edits.additions import add
 from pinsync.edits.leftovers import Leftover, leftovers
-from pinsync.edits.objections import objections
+from pinsync.rules.objections import objections
 from pinsync.edits.rehearsal import rehearse
 from pinsync.edits.splice import Move, splice
 from pinsync.edits.transaction import Change, editing, write_all
@@ -17,7 +17,8 @@ from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project, open_project
 from pinsync.rules.survey import Survey
-from pinsync.rules.wanted import Addition, wanted_additions, wanted_extras, wanted_versions
+from pinsync.rules.vetting import vetted
+from pinsync.rules.wanted import Addition, can_add, wanted_additions, wanted_extras, wanted_versions
 
 
 class Edit(NamedTuple):
@@ -86,7 +87,7 @@ def apply(
         if pins and not keeps_file and not project.repository.absent:
             _insist_on_something_to_pin(survey, pins)
         if pins and not force and (found := objections(survey, pins, keeps_file=keeps_file)):
-            return Edit([], [], tuple(found))
+            return Edit([], [], tuple(vetted(survey, found)))
         edit = plan(survey, pins, constraints=constraints)
         write_all(project.root, edit.changes)
     return edit

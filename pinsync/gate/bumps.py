@@ -10,6 +10,8 @@ from pinsync.model.pair import PAIR
 from pinsync.model.text import listed
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
+from pinsync.model.pins import Pins
+from pinsync.rules.advice import pin_command
 from pinsync.rules.survey import Survey, disagree
 
 _MOVE_BOTH = (
@@ -108,7 +110,9 @@ def _is_left_behind(survey: Survey, old: _OldPins, pin: Declaration, moved: Decl
 
 
 def _how_to_follow(survey: Survey, moved: Declaration) -> str:
-    if not survey.member_followed_by(moved.name):
+    """`moved` may be a sibling wheel, whose group's first member is the one to pin."""
+    leader = survey.groups_of(moved.name)[0].members[0]
+    if leader not in survey.project.knowledge.members or not moved.exact:
         return "move the other copies too"
     pair = next((each.pair for each in survey.installs if moved in each.members), None)
-    return f"run `pinsync pin {pair.argument if pair else 'DSL,QUACK'}` to move every copy"
+    return f"run `{pin_command(pair or Pins.of({leader: moved.exact}))}` to move every copy"

@@ -1,5 +1,6 @@
 """What to do about a stack that cannot be installed or is not sound."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -13,12 +14,25 @@ from pinsync.repository.manifests.kinds import is_variant
 from pinsync.repository.manifests.model import Declaration
 from pinsync.rules.choice import best_pins
 from pinsync.rules.obstacles import Clearing
+from pinsync.rules.reach import is_moved_by_pin
+from pinsync.model.findings import Finding
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
 
 
+_PIN_COMMAND = re.compile(r"`pinsync pin '?([^`']+)'?`")
+# An engine's release from further back than this is no way forward for anybody.
+_MOST_RELEASES_BACK = 8
+
+
 def pin_command(pins: Pins) -> str:
     return f"pinsync pin {shlex.quote(pins.argument)}"
+
+
+def advised_pins(finding: Finding) -> Pins | None:
+    """Those of the `pin_command` in its remedy."""
+    command = _PIN_COMMAND.search(finding.remedy)
+    return Pins.parse(command[1]) if command else None
 
 
 def way_out(survey: Survey, install: Install) -> str | None:
@@ -32,21 +46,13 @@ def way_out(survey: Survey, install: Install) -> str | None:
     is_exact = all(each.exact for name in pins.names for each in install.named(name))
     if survey.settings.policy == "range" and not (is_exact and install.members):
         return f"change the ranges so that both ends are sound, as {pins} is"
+    if not Clearing(survey, install, is_everywhere=True).attempt(pins).is_clear:
+        pins = best_pins(survey, install, is_everywhere=True) or pins
     if _is_where_it_started(survey, install, pins):
         return f"keep {pins}"
     if _can_be_pinned(survey, install, pins):
         return f"run `{pin_command(pins)}`"
     return _by_hand(install, pins)
-
-
-def follows_root(survey: Survey, pin: Declaration) -> bool:
-    """Other platforms' roots differ on purpose, unless the repository has no other."""
-    return platform_of(pin) in ("", *(install.path for install in survey.installs[:1]))
-
-
-def is_moved_by_pin(survey: Survey, pin: Declaration) -> bool:
-    is_kept_apart = survey.ignores.silence("drift", pin.location)
-    return pin.role != "lock" and follows_root(survey, pin) and not is_kept_apart
 
 
 def release_that_allows(survey: Survey, install: Install, clash: Clash) -> Pins | None:
@@ -72,7 +78,7 @@ def release_that_allows(survey: Survey, install: Install, clash: Clash) -> Pins 
 def _nearest_first(versions: list[Version], today: Version) -> Iterator[Version]:
     final = [version for version in versions if not version.is_prerelease]
     yield from (version for version in final if version > today)
-    yield from (version for version in reversed(final) if version < today)
+    yield from [version for version in reversed(final) if version < today][:_MOST_RELEASES_BACK]
 
 
 def _is_where_it_started(survey: Survey, install: Install, pins: Pins) -> bool:
@@ -90,12 +96,9 @@ def _is_where_it_started(survey: Survey, install: Install, pins: Pins) -> bool:
 
 
 def _can_be_pinned(survey: Survey, install: Install, pins: Pins) -> bool:
-    """Whether `pin` would accept these pins, and would write all that this install needs."""
-    root = survey.installs[0]
+    """Whether `pin` would write all that this install needs."""
     declared = [each for name in pins.packages for each in install.named(name)]
     if not all(is_moved_by_pin(survey, each) for each in declared):
-        return False
-    if install.path != root.path and not Clearing(survey, root).attempt(pins).is_clear:
         return False
     moved_only = survey.judgments.of(install.with_pins(pins, add=())).assessments
     if moved_only and all(each.is_sound for each in moved_only):

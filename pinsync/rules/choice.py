@@ -1,6 +1,8 @@
 """Choosing the pins to move to, offline."""
 
-from functools import cache
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from itertools import product
 
 from packaging.version import Version
@@ -17,18 +19,25 @@ from pinsync.stacks.search import Search
 
 # Open ranges can give many stacks for each pair. After so many, the search is left to `resolve`.
 _MOST_FORKS = 40
+# An old series has dozens of pairs. Other members are moved only for the newest of them.
+_MOST_CLEARED_IN_A_SERIES = 10
 
 
-def best_pins(survey: Survey, install: Install) -> Pins | None:
-    """The pins to move an install to. None if we know of none, or know less than its author."""
+@lru_cache(maxsize=64)
+def best_pins(survey: Survey, install: Install, *, is_everywhere: bool = False) -> Pins | None:
+    """The pins to move an install to. None if we know of none, or know less than its author.
+
+    With `is_everywhere` they must suit every other install that `pin` would move too.
+    """
+    clearing = Clearing(survey, install, is_everywhere=is_everywhere)
     stacks = [each.stack for each in survey.judgments.of(install).assessments]
     if any(stack.is_open for stack in stacks):
         return None
     has_dsl = DSL in stacks[0].packages if stacks else _may_get_the_dsl(survey, install)
     if has_dsl:
-        return _best_with_the_dsl(survey, install, stacks)
+        return _best_with_the_dsl(clearing, stacks)
     for is_last_resort in (False, True):
-        if found := Clearing(survey, install, is_last_resort).clear(Pins()):
+        if found := clearing._replace(is_last_resort=is_last_resort).clear(Pins()):
             return found.pins if found.pins.items else None
     return None
 
@@ -45,7 +54,8 @@ def _may_get_the_dsl(survey: Survey, install: Install) -> bool:
     return any(map(install.asks_for, survey.project.knowledge.bringers))
 
 
-def _best_with_the_dsl(survey: Survey, install: Install, stacks: list[Stack]) -> Pins | None:
+def _best_with_the_dsl(clearing: Clearing, stacks: list[Stack]) -> Pins | None:
+    survey, install = clearing.survey, clearing.install
     knowledge = survey.project.knowledge
     declared = Search(install, knowledge).declared
     if not all(map(declared, PAIR)) or declared(QUACK)[0] not in knowledge.releases(QUACK):
@@ -55,21 +65,21 @@ def _best_with_the_dsl(survey: Survey, install: Install, stacks: list[Stack]) ->
         version in install.locks(name) or install.exact(name) == Version(version)
         for name, version in today.packages.items()
     )
-    cores = _Cores(survey, install)
+    forks: dict[Pins, int] = {}
     # The answer is mostly in today's series, and pairing the other releases takes time.
     for is_last_resort, is_near in product((False, True), (True, False)):
-        cores.is_last_resort = is_last_resort
+        cleared = _ClearedPairs(clearing._replace(is_last_resort=is_last_resort), forks)
         pairs = _pairs(survey, install, today, is_near=is_near)
         allowed = (pair for pair in pairs if is_last_resort or keeps_to_ranges(install, pair))
         chosen = choose(
             allowed,
-            cores.assessments,
+            cleared.assessments,
             today=today.dsl,
             keep=today if is_settled else None,
-            moves_others=lambda pair: cores.pins(pair) != pair,
+            moves_others=cleared.moves_others,
         )
         if chosen:
-            return cores.pins(chosen)
+            return cleared.attempts[chosen].pins
     return None
 
 
@@ -81,32 +91,33 @@ def _asked_for(survey: Survey, install: Install) -> Pins:
     return Pins.core_of({name: declared(name)[0] for name in names})
 
 
-class _Cores:
-    """Each pair is cleared once."""
+class _ClearedPairs:
+    """Clears the way for each pair that the chooser asks about, within limits of time."""
 
-    def __init__(self, survey: Survey, install: Install) -> None:
-        self._survey = survey
-        self._install = install
-        self._forks: dict[Pins, int] = {}
-        self._cleared = cache(self._clear)
-        self.is_last_resort = False
+    def __init__(self, clearing: Clearing, forks: dict[Pins, int]) -> None:
+        self._clearing = clearing
+        self._forks = forks
+        self._tried_in_series: Counter[tuple[int, int]] = Counter()
+        self.attempts: dict[Pins, Attempt] = {}
 
-    def assessments(self, pair: Pins) -> list[Assessment]:
-        found = self._cleared(pair, self.is_last_resort)
-        return list(found.assessments) if found else []
-
-    def pins(self, pair: Pins) -> Pins:
-        found = self._cleared(pair, self.is_last_resort)
-        return found.pins if found else pair
-
-    def _clear(self, pair: Pins, is_last_resort: bool) -> Attempt | None:
-        survey, forks = self._survey, self._forks
+    def assessments(self, pair: Pins) -> Sequence[Assessment]:
+        clearing, forks = self._clearing, self._forks
+        survey = clearing.survey
         is_bad_by_itself = survey.judge.assess(Stack(pair.packages, cuda="")).blocking
         if is_bad_by_itself or (pair not in forks and sum(forks.values()) > _MOST_FORKS):
-            return None
+            return ()
         # A library always has two: its floors and its newest.
-        forks[pair] = len(survey.judgments.of(self._install.with_pins(pair)).assessments[2:])
-        return Clearing(survey, self._install, is_last_resort).clear(pair)
+        forks[pair] = len(survey.judgments.of(clearing.install.with_pins(pair)).assessments[2:])
+        self._tried_in_series[series(pair.dsl)] += 1
+        is_among_newest = self._tried_in_series[series(pair.dsl)] <= _MOST_CLEARED_IN_A_SERIES
+        attempt = clearing.clear(pair) if is_among_newest else clearing.clear(pair, moves_left=0)
+        if attempt is None:
+            return ()
+        self.attempts[pair] = attempt
+        return attempt.assessments
+
+    def moves_others(self, pair: Pins) -> bool:
+        return self.attempts[pair].pins != pair
 
 
 def _pairs(survey: Survey, install: Install, today: Pins, *, is_near: bool) -> list[Pins]:

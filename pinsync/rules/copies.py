@@ -8,6 +8,8 @@ from pinsync.model.findings import Finding, Related
 from pinsync.model.pair import PAIR
 from pinsync.repository.manifests.graph import platform_of
 from pinsync.repository.manifests.model import Declaration, Manifest
+from pinsync.rules.advice import pin_command
+from pinsync.rules.choice import best_pins
 from pinsync.rules.survey import Survey, disagree
 
 
@@ -62,12 +64,13 @@ def incomplete_constraints(survey: Survey) -> Iterator[Finding]:
     pinned = {d.name for d in file.declarations if d.exact and d.role != "mention"} if file else ()
     for name in PAIR:
         if root.named(name) and name not in pinned:
+            pins = root.pair or best_pins(survey, root)
             yield Finding(
                 "stale-constraints",
                 "error",
                 root.named(name)[0].location,
                 f"{survey.generated} " + (f"does not pin {name}" if file else "is missing"),
-                f"run `pinsync pin {root.pair.argument if root.pair else 'DSL,QUACK'}`",
+                f"run `{pin_command(pins)}`" if pins else "pin the pair with `pinsync pin`",
             )
             return
 

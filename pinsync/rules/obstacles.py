@@ -8,7 +8,10 @@ from packaging.version import Version
 from pinsync.judge.assess import Assessment
 from pinsync.model.pair import DSL, PAIR
 from pinsync.model.pins import Pins
+from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install, flavour_of
+from pinsync.rules.judgments import Judgment
+from pinsync.rules.reach import judgments_after_pin
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
 
@@ -49,6 +52,8 @@ class Clearing(NamedTuple):
     # As a last resort a member may leave its declared range, or go back from an exact pin.
     is_last_resort: bool = False
     is_published: Callable[[str, Version], bool] = lambda name, version: True
+    # Whether every other install that `pin` would move must be sound too.
+    is_everywhere: bool = False
 
     def clear(self, pins: Pins, moves_left: int = _MOST_MOVES) -> Attempt | None:
         """`pins`, with what else must move for a sound stack. None if nothing will do."""
@@ -70,7 +75,13 @@ class Clearing(NamedTuple):
         judgments = self.survey.judgments
         if clash := judgments.of(self.install.with_pins(pins)).clash:
             return Attempt(pins, (), [_of_clash(clash)])
-        judged = judgments.with_pins(self.install, pins)
+        attempt = self._summed_up(pins, judgments.with_pins(self.install, pins))
+        if self.is_everywhere and attempt.is_clear:
+            elsewhere = self._summed_up(pins, judgments_after_pin(self.survey, pins))
+            return elsewhere if elsewhere.obstacles else attempt
+        return attempt
+
+    def _summed_up(self, pins: Pins, judged: Sequence[Judgment]) -> Attempt:
         if clashes := [each.clash for each in judged if each.clash]:
             return Attempt(pins, (), list(map(_of_clash, clashes)))
         assessments = [assessment for each in judged for assessment in each.assessments]
@@ -82,7 +93,11 @@ class Clearing(NamedTuple):
         # For each member, the nearest release that removes this obstacle and leaves others.
         halfway: dict[str, Pins] = {}
         for name in self._movable(start, obstacle):
+            on_record = self._on_record(start, name)
             for version, is_later in self._other_releases(start, name):
+                has_a_good_one = any(not _has_warnings(each) for each in clear)
+                if version not in on_record and (has_a_good_one or not is_later):
+                    continue
                 attempt = self.attempt(start.pins.updated(Pins.of({name: version})))
                 if attempt.is_proven:
                     return attempt
@@ -92,9 +107,15 @@ class Clearing(NamedTuple):
                 elif is_later and obstacle.name not in (each.name for each in attempt.obstacles):
                     halfway.setdefault(name, attempt.pins)
         if clear:
-            return min(clear, key=lambda each: any(a.faults for a in each.assessments))
+            return min(clear, key=_has_warnings)
         further = (self.clear(pins, moves_left - 1) for pins in halfway.values())
         return next(filter(None, further), None)
+
+    def _on_record(self, attempt: Attempt, name: str) -> set[Version]:
+        """The releases of a member that some record of this core has. No other can be proven."""
+        stack = attempt.assessments[0].stack if attempt.assessments else Stack(attempt.pins.packages, "")
+        records = self.survey.project.evidence.about(stack)
+        return set(map(Version, {r.conditions.versions.get(name, "0") for r in records}))
 
     def _other_releases(self, attempt: Attempt, name: str) -> Iterator[tuple[Version, bool]]:
         """Each with whether it is later than today's. The later ones come first, nearest first."""
@@ -155,6 +176,10 @@ class Clearing(NamedTuple):
         for failure in assessment.failures:
             owners = [member.name for member in members if member.owns(failure.case)]
             yield Obstacle(failure.case, owners)
+
+
+def _has_warnings(attempt: Attempt) -> bool:
+    return any(each.faults for each in attempt.assessments)
 
 
 def _of_clash(clash: Clash) -> Obstacle:

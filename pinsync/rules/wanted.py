@@ -1,5 +1,6 @@
 """What each declaration should say, for `check --fix` and `pin`."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.kinds import is_variant
 from pinsync.repository.manifests.model import Declaration, Slot
-from pinsync.rules.advice import follows_root
+from pinsync.repository.manifests.draft import name_of
+from pinsync.repository.project import Project
+from pinsync.rules.reach import follows_root
 from pinsync.rules.choice import best_pins
 from pinsync.rules.pins import disagreements
 from pinsync.rules.stacks import errors_against
@@ -68,6 +71,17 @@ def wanted_additions(survey: Survey, pins: Pins | None = None) -> list[Addition]
             for each in _additions(survey, install, pins):
                 found.setdefault((each.name, each.beside.location), each)
     return list(found.values())
+
+
+def can_add(project: Project, addition: Addition) -> bool:
+    """Not beside hashes, which the new pin would need too, and not into code."""
+    beside = addition.beside
+    before = beside.location.excerpt[: beside.location.column - 1]
+    kind = project.repository.manifests[beside.location.path].kind
+    if kind == "pyproject":
+        return bool(beside.slot) and name_of(beside.location.excerpt[len(before) :]) == beside.name
+    is_own_line = re.fullmatch(r"\s*(?:-\s+)?", before)
+    return bool(beside.slot and is_own_line and kind in ("requirements", "setup.cfg", "conda"))
 
 
 def _open_to_pins(survey: Survey) -> Iterator[Install]:

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from pinsync.edits.additions import can_add
 from pinsync.model.findings import Finding
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
-from pinsync.rules.advice import follows_root, is_moved_by_pin
+from pinsync.rules.reach import follows_root, is_moved_by_pin, judgments_after_pin
 from pinsync.rules.pins import by_hand
 from pinsync.rules.sightings import sightings
 from pinsync.rules.stacks import errors_against
 from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import left_out
-from pinsync.rules.wanted import unmovable, wanted_additions
+from pinsync.rules.wanted import can_add, unmovable, wanted_additions
 
 # How many lines apart two arguments of one command may be.
 _SAME_COMMAND = 3
@@ -30,10 +29,7 @@ def objections(survey: Survey, pins: Pins, *, keeps_file: bool = False) -> list[
     if not survey.installs:
         return []
     additions = wanted_additions(survey, pins)
-    installs = (each.install for each in survey.judgments.everything[1:])
-    others = (each for each in installs if not each.is_optional and _is_touched(survey, each, pins))
-    judged = (survey.judgments.with_pins(track, pins) for track in (survey.installs[0], *others))
-    errors = [error for each in judged for error in errors_against(survey, each)]
+    errors = errors_against(survey, judgments_after_pin(survey, pins))
     # The lines that these point at still hold the old pair.
     found = list(dict.fromkeys(each._replace(location=None, related=()) for each in errors))
     found += [
@@ -60,13 +56,6 @@ def objections(survey: Survey, pins: Pins, *, keeps_file: bool = False) -> list[
         )
         for pin in unmovable(survey, pins)
     ]
-
-
-def _is_touched(survey: Survey, install: Install, pins: Pins) -> bool:
-    members = survey.project.knowledge.members
-    # torch and the frameworks differ from file to file, and only the root's must move.
-    names = [name for name in pins.names if name in members and not members[name].everywhere]
-    return any(is_moved_by_pin(survey, pin) for name in names for pin in install.named(name))
 
 
 def _beside_the_unknown(survey: Survey, pins: Pins) -> Iterator[Finding]:

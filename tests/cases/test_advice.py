@@ -1,0 +1,161 @@
+"""Each command that a finding advises is run. It must clear that finding and bring no new error.
+
+Those that edit pins are followed here. `verify` and `resolve` need wheels, and have cases of their
+own. PINSYNC_ADVICE sets how many drawn repositories are tried beside the cases and the corpus.
+"""
+
+import os
+import random
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from tests.cases.test_cases import content
+from tests.rules.test_corpus import ERRORS
+from tests.support.checkout import commit, contents
+
+EDITING = re.compile(r"`pinsync (pin [^`]+|check --fix)`")
+# A move is what calls for a proof and for new locks, and each of these says how to get them.
+NEXT_STEPS = {"unproven-pair", "unproven-bump", "unproven-kernels", "stale-evidence", "stale-lock"}
+
+
+def shared_cases():
+    for file in sorted(Path(__file__).parent.glob("*.toml")):
+        document = tomllib.loads(file.read_text())
+        for case in document["case"]:
+            yield pytest.param(case, document.get("snippets", {}), id=case["name"])
+
+
+def identity(finding):
+    return finding["rule"], finding["path"], finding["message"]
+
+
+def errors(findings):
+    old_locks = {each["path"] for each in findings if each["rule"] == "stale-lock"}
+    found = (f for f in findings if f["severity"] == "error" and f["path"] not in old_locks)
+    return {(each["rule"], each["path"]) for each in found if each["rule"] not in NEXT_STEPS}
+
+
+def advised(findings):
+    """Each command, with the findings that advise it."""
+    commands = {}
+    for finding in findings:
+        for command in EDITING.findall(finding["remedy"]):
+            commands.setdefault(command, []).append(finding)
+    return commands
+
+
+def restore(root, saved):
+    for name, data in contents(root).items():
+        if name not in saved:
+            (root / name).unlink()
+        elif data != saved[name]:
+            (root / name).write_bytes(saved[name])
+
+
+@pytest.fixture
+def follow(cli, monkeypatch):
+    """Follows the advice of a check, and of a refused `pin`. Gives the commands that it ran."""
+
+    def check(options):
+        run = cli("check", "--format", "json", *options)
+        return run.json["findings"] if run.code < 2 else []
+
+    def follow_all(root, *options, refused=None):
+        monkeypatch.chdir(root)
+        saved, before = contents(root), check(options)
+        commands = advised(before)
+        if refused:
+            run = cli("pin", refused, "--format", "json")
+            commands = advised(run.json["findings"]) if run.code == 1 else {}
+            restore(root, saved)
+        for command, findings in commands.items():
+            run = cli(*shlex.split(command))
+            assert contents(root) != saved, f"`{command}` changes nothing: {run.out}{run.err}"
+            after = check(options)
+            left = set(map(identity, findings)) & set(map(identity, after))
+            assert not left, f"`{command}` does not clear its finding"
+            assert errors(after) <= errors(before), f"`{command}` brings an error"
+            restore(root, saved)
+        return list(commands)
+
+    return follow_all
+
+
+@pytest.mark.parametrize(("case", "snippets"), list(shared_cases()))
+def test_in_the_cases(tree, follow, case, snippets):
+    root = tree({name: content(body, snippets) for name, body in case["files"].items()})
+    follow(root)
+    changes = [step for step in case["steps"] if step.keys() & {"write", "edit"}]
+    if changes:
+        commit(root)
+    for step in changes:
+        tree({name: content(body, snippets) for name, body in step.get("write", {}).items()})
+        for name, (old, new) in step.get("edit", {}).items():
+            if (root / name).exists():
+                tree({name: (root / name).read_text().replace(old, new)})
+        follow(root, "--base", "HEAD")
+
+
+@pytest.mark.parametrize("name", ERRORS)
+def test_in_the_corpus(corpus, follow, name):
+    assert bool(follow(corpus(name))) == bool(ERRORS[name])
+
+
+LINES = {
+    DSL: ["[cu13]==4.4.2", "==4.6.0", "[cu13]==4.6.1", "[cu13]==4.6.2", "==4.8.0", ">=4.6"],
+    QUACK: ["==0.6.1", "==0.6.3", "==0.6.4", "==0.6.5", ">=0.6.1", ">=0.6.2,<0.6.3"],
+    FA4: ["==4.0.0b19", "==4.0.0b43", ">=4.0.0b19"],
+    TVM_FFI: ["==0.1.9", "==0.1.10", "==0.1.11", "==0.1.12", "<0.1.11"],
+    "tilelang": ["==0.1.8", "==0.1.11"],
+    "torch": ["==2.11.0", "==2.13.0"],
+    "triton": ["==3.6.0"],
+    "vllm": ["==0.26.0", "==0.28.0"],
+}
+CHANCES = {DSL: 0.8, QUACK: 0.6, FA4: 0.35, TVM_FFI: 0.5, "tilelang": 0.25, "triton": 0.1}
+
+
+def drawn_lines(draw):
+    names = [name for name in LINES if draw.random() < CHANCES.get(name, 0.15)]
+    return [name + draw.choice(LINES[name]) for name in names] or ["numpy"]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PINSYNC_ADVICE", "15"))))
+def test_in_drawn_repositories(tree, follow, seed):
+    draw = random.Random(seed)
+    files = {"requirements.txt": "\n".join(drawn_lines(draw)) + "\n"}
+    other = drawn_lines(draw)
+    files |= draw.choice(
+        [
+            {},
+            {},
+            {"Dockerfile": f"FROM x\nRUN pip install {shlex.join(other)}\n"},
+            {"serve/requirements.txt": "\n".join(other) + "\n"},
+        ]
+    )
+    root = tree(files)
+    follow(root)
+    follow(root, refused=draw.choice(["4.8.0", "4.6.0,0.6.3", "4.8.0,0.6.5", f"{TVM_FFI}==0.1.9"]))
+
+
+@pytest.mark.parametrize(
+    ("requirements", "command"),
+    [
+        (f"{DSL}[cu13]==4.6.2\n{TVM_FFI}==0.1.9", f"pin 4.6.2,none,{TVM_FFI}==0.1.11"),
+        (
+            f"{DSL}[cu13]==4.6.2\ntilelang==0.1.8\n{TVM_FFI}==0.1.11",
+            "pin 4.6.2,none,tilelang==0.1.9",
+        ),
+        (f"tilelang==0.1.8\n{TVM_FFI}==0.1.11", "pin tilelang==0.1.9"),
+        (
+            f"{DSL}==4.6.0\n{QUACK}==0.6.1\n{FA4}==4.0.0b19",
+            f"pin '{DSL}[cu13]==4.6.0,{QUACK}==0.6.1'",
+        ),
+    ],
+)
+def test_what_is_in_the_way_moves_and_the_rest_stays(tree, follow, requirements, command):
+    assert follow(tree({"requirements.txt": requirements})) == [command]
