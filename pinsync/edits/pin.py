@@ -5,7 +5,6 @@ from typing import NamedTuple
 from pinsync.edits import constraints_file
 from pinsync.edits.additions import add
 from pinsync.edits.leftovers import Leftover, leftovers
-from pinsync.rules.objections import objections
 from pinsync.edits.rehearsal import rehearse
 from pinsync.edits.splice import Move, splice
 from pinsync.edits.transaction import Change, editing, write_all
@@ -16,6 +15,7 @@ from pinsync.model.pins import Pins, refuse_strangers
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project, open_project
+from pinsync.rules.objections import objections
 from pinsync.rules.survey import Survey
 from pinsync.rules.vetting import vetted
 from pinsync.rules.wanted import Addition, can_add, wanted_additions, wanted_extras, wanted_versions

@@ -7,10 +7,10 @@ from packaging.specifiers import SpecifierSet
 from pinsync.gate.stacks import StackChange
 from pinsync.model.findings import Finding, Related
 from pinsync.model.pair import PAIR
+from pinsync.model.pins import Pins
 from pinsync.model.text import listed
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
-from pinsync.model.pins import Pins
 from pinsync.rules.advice import pin_command
 from pinsync.rules.survey import Survey, disagree
 

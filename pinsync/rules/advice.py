@@ -6,19 +6,16 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
+from pinsync.model.findings import Finding
 from pinsync.model.pair import DSL
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
-from pinsync.repository.manifests.graph import platform_of
 from pinsync.repository.manifests.kinds import is_variant
-from pinsync.repository.manifests.model import Declaration
 from pinsync.rules.choice import best_pins
 from pinsync.rules.obstacles import Clearing
 from pinsync.rules.reach import is_moved_by_pin
-from pinsync.model.findings import Finding
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
-
 
 _PIN_COMMAND = re.compile(r"`pinsync pin '?([^`']+)'?`")
 # An engine's release from further back than this is no way forward for anybody.

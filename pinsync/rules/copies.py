@@ -19,8 +19,11 @@ def stale_locks(survey: Survey) -> Iterator[Finding]:
             continue
         inputs = [survey.manifests[path] for path in lock.inputs if path in survey.manifests]
         asked = [each for file in inputs for each in _asked_by(survey, file)]
-        for name in dict.fromkeys(d.name for d in lock.declarations if survey.groups_of(d.name)):
-            yield from _stale_package(survey, lock, name, asked, has_inputs=bool(inputs))
+        for name in dict.fromkeys(each.name for each in lock.declarations):
+            member = survey.project.knowledge.members.get(name)
+            # A lock's torch is often another build than the one that its input names.
+            if survey.groups_of(name) or (member and not member.everywhere):
+                yield from _stale_package(survey, lock, name, asked, has_inputs=bool(inputs))
 
 
 def _asked_by(survey: Survey, manifest: Manifest) -> list[Declaration]:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from pinsync.model.findings import Finding
 from pinsync.model.pins import Pins
-from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
-from pinsync.rules.reach import follows_root, is_moved_by_pin, judgments_after_pin
 from pinsync.rules.pins import by_hand
+from pinsync.rules.reach import follows_root, is_moved_by_pin, judgments_after_pin
 from pinsync.rules.sightings import sightings
 from pinsync.rules.stacks import errors_against
 from pinsync.rules.survey import Survey

@@ -60,8 +60,9 @@ class Clearing(NamedTuple):
         attempt = self.attempt(pins)
         if attempt.is_clear:
             return attempt
-        can_be_cleared = all(self._has_a_remedy(attempt, each) for each in attempt.obstacles)
-        if not (moves_left and attempt.obstacles and can_be_cleared):
+        if not (moves_left and attempt.obstacles and self._may_be_cleared(attempt)):
+            return None
+        if self.is_everywhere and not self._may_be_cleared(self._elsewhere(pins)):
             return None
         obstacle = attempt.obstacles[0]
         with_cu13 = pins._replace(adds_cu13=True)
@@ -77,9 +78,12 @@ class Clearing(NamedTuple):
             return Attempt(pins, (), [_of_clash(clash)])
         attempt = self._summed_up(pins, judgments.with_pins(self.install, pins))
         if self.is_everywhere and attempt.is_clear:
-            elsewhere = self._summed_up(pins, judgments_after_pin(self.survey, pins))
+            elsewhere = self._elsewhere(pins)
             return elsewhere if elsewhere.obstacles else attempt
         return attempt
+
+    def _elsewhere(self, pins: Pins) -> Attempt:
+        return self._summed_up(pins, judgments_after_pin(self.survey, pins))
 
     def _summed_up(self, pins: Pins, judged: Sequence[Judgment]) -> Attempt:
         if clashes := [each.clash for each in judged if each.clash]:
@@ -113,7 +117,11 @@ class Clearing(NamedTuple):
 
     def _on_record(self, attempt: Attempt, name: str) -> set[Version]:
         """The releases of a member that some record of this core has. No other can be proven."""
-        stack = attempt.assessments[0].stack if attempt.assessments else Stack(attempt.pins.packages, "")
+        stack = (
+            attempt.assessments[0].stack
+            if attempt.assessments
+            else Stack(attempt.pins.packages, "")
+        )
         records = self.survey.project.evidence.about(stack)
         return set(map(Version, {r.conditions.versions.get(name, "0") for r in records}))
 
@@ -141,8 +149,11 @@ class Clearing(NamedTuple):
         version = next(filter(None, versions), None)
         return self.install.exact(name) or (Version(version) if version else None)
 
-    def _has_a_remedy(self, attempt: Attempt, obstacle: Obstacle) -> bool:
-        return self._may_add_cu13(attempt, obstacle) or bool(self._movable(attempt, obstacle))
+    def _may_be_cleared(self, attempt: Attempt) -> bool:
+        return all(
+            self._may_add_cu13(attempt, obstacle) or self._movable(attempt, obstacle)
+            for obstacle in attempt.obstacles
+        )
 
     def _movable(self, attempt: Attempt, obstacle: Obstacle) -> list[str]:
         """Members that the repository declares, or that arrive at a version that nothing fixes."""

@@ -9,7 +9,7 @@ from pinsync.repository.manifests.graph import image_of
 from pinsync.repository.manifests.model import MAIN, Declaration
 from pinsync.rules.survey import Survey, disagree
 
-_FIX = "run `pinsync check --fix`"
+FIX = "run `pinsync check --fix`"
 
 
 def loose_pins(survey: Survey) -> Iterator[Finding]:
@@ -109,7 +109,7 @@ def _loses_extra(pin: Declaration, flavoured: Declaration, section: str) -> bool
 
 
 def _remedy(pin: Declaration) -> str:
-    return _FIX if pin.slot else by_hand(pin)
+    return FIX if pin.slot else by_hand(pin)
 
 
 def by_hand(pin: Declaration) -> str:

@@ -14,6 +14,7 @@ from pinsync.rules.sightings import unread_copies
 from pinsync.rules.stacks import bad_stacks
 from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import unreadable
+from pinsync.rules.vetting import vetted
 
 _RULES = (
     loose_pins,
@@ -41,4 +42,5 @@ def check(project: Project) -> list[Finding]:
 def findings_of(survey: Survey, extra: Sequence[Finding] = ()) -> list[Finding]:
     """All findings, by file and line. `extra` ones pass through the same ignores."""
     found = dict.fromkeys((*(finding for rule in _RULES for finding in rule(survey)), *extra))
-    return sorted(survey.ignores.apply(found), key=lambda f: (f.location or Location("", 0))[:2])
+    kept = vetted(survey, list(survey.ignores.apply(found)))
+    return sorted(kept, key=lambda f: (f.location or Location("", 0))[:2])

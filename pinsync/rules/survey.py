@@ -103,11 +103,6 @@ class Survey:
             (t for t, members in self._tracks if not self._are_apart([declaration], members)), None
         )
 
-    def member_followed_by(self, name: str) -> str | None:
-        """The member of the pair whose version a package shares."""
-        groups = self.groups_of(name)
-        return next((m for m in PAIR if any(g in groups for g in self.groups_of(m))), None)
-
     def must_be_exact(self, declaration: Declaration) -> bool:
         return (
             self.settings.policy == "exact"

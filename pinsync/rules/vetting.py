@@ -1,31 +1,62 @@
-"""Taking back advice that would not work: a `pin` that would refuse, or a `--fix` that would not."""
+"""Taking back advice that would not work: a `pin` that would refuse, an idle `--fix`."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
+
+from packaging.version import Version
 
 from pinsync.model.findings import Finding, Location
+from pinsync.model.pins import Pins
 from pinsync.rules.advice import advised_pins
 from pinsync.rules.objections import objections
 from pinsync.rules.pins import FIX
+from pinsync.rules.stacks import errors_against
 from pinsync.rules.survey import Survey
 from pinsync.rules.wanted import wanted_versions
 
 
 def vetted(survey: Survey, findings: Sequence[Finding]) -> list[Finding]:
-    keeps_file = bool(survey.settings.constraints_file)
-    objections_to = cache(partial(objections, survey, keeps_file=keeps_file))
+    vetter = _Vetter(survey)
+    return [finding._replace(remedy=vetter.remedy_for(finding)) for finding in findings]
 
-    @cache
-    def places_that_fix_edits() -> set[Location]:
-        return {pin.location for pin, _ in wanted_versions(survey)}
 
-    result = []
-    for finding in findings:
-        remedy, pins = finding.remedy, advised_pins(finding)
-        if pins and (refusals := objections_to(pins)):
-            place = f"{refusals[0].location}: " if refusals[0].location else ""
-            remedy = f"move to {pins}, which `pinsync pin` refuses while {place}{refusals[0].message}"
-        elif remedy.startswith(FIX) and finding.location not in places_that_fix_edits():
-            remedy = remedy.replace(FIX, "edit this by hand, as pinsync knows of no pins that fit")
-        result.append(finding._replace(remedy=remedy))
-    return result
+class _Vetter:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        keeps_file = bool(survey.settings.constraints_file)
+        self._objections = cache(partial(objections, survey, keeps_file=keeps_file))
+
+    def remedy_for(self, finding: Finding) -> str:
+        if pins := advised_pins(finding):
+            for refusal in self._objections(pins):
+                reason = f"{refusal.location}: " * bool(refusal.location) + refusal.message
+                return f"move to {pins}, which `pinsync pin` refuses while {reason}"
+        if not finding.remedy.startswith(FIX):
+            return finding.remedy
+        if finding.location not in self._fixes:
+            return finding.remedy.replace(
+                FIX, "edit this by hand, as pinsync knows no pins that fit"
+            )
+        if error := self._error_that_fix_brings:
+            return f"{self.remedy_for(error)}; after a mere --fix, {error.message}"
+        return finding.remedy
+
+    @cached_property
+    def _fixes(self) -> dict[Location | None, Version]:
+        return {pin.location: version for pin, version in wanted_versions(self._survey)}
+
+    @cached_property
+    def _error_that_fix_brings(self) -> Finding | None:
+        """A file that follows the root may hold another member that does not suit the root's."""
+        survey = self._survey
+        for judgment in survey.judgments.everything:
+            install = judgment.install
+            moved = (each for each in install.declarations if each.location in self._fixes)
+            pins = Pins.of({each.name: self._fixes[each.location] for each in moved})
+            if install.is_optional or not pins.items:
+                continue
+            errors = errors_against(survey, [survey.judgments.of(install.with_pins(pins, add=()))])
+            had = {each.rule for each in errors_against(survey, [judgment])} if errors else ()
+            if new := [each for each in errors if each.rule not in had]:
+                return new[0]
+        return None

@@ -9,13 +9,13 @@ from packaging.version import Version
 from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
+from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.kinds import is_variant
 from pinsync.repository.manifests.model import Declaration, Slot
-from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.project import Project
-from pinsync.rules.reach import follows_root
 from pinsync.rules.choice import best_pins
 from pinsync.rules.pins import disagreements
+from pinsync.rules.reach import follows_root
 from pinsync.rules.stacks import errors_against
 from pinsync.rules.survey import Survey
 

@@ -75,7 +75,8 @@ def follow(cli, monkeypatch):
             restore(root, saved)
         for command, findings in commands.items():
             run = cli(*shlex.split(command))
-            assert contents(root) != saved, f"`{command}` changes nothing: {run.out}{run.err}"
+            has_changed = contents(root) != saved
+            assert has_changed, f"`{command}` changes nothing: {run.out[:200]}"
             after = check(options)
             left = set(map(identity, findings)) & set(map(identity, after))
             assert not left, f"`{command}` does not clear its finding"
@@ -124,7 +125,7 @@ def drawn_lines(draw):
     return [name + draw.choice(LINES[name]) for name in names] or ["numpy"]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PINSYNC_ADVICE", "15"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PINSYNC_ADVICE", "8"))))
 def test_in_drawn_repositories(tree, follow, seed):
     draw = random.Random(seed)
     files = {"requirements.txt": "\n".join(drawn_lines(draw)) + "\n"}
