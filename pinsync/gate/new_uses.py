@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache
 
 from pinsync.gate.files import ChangedFiles
-from pinsync.judge.names import MissingName
+from pinsync.judge.missing_names import MissingName
 from pinsync.repository.code.model import Use
 from pinsync.repository.code.uses import read
 

@@ -8,7 +8,7 @@ from pinsync.evidence.lookup import Evidence
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
 from pinsync.judge.freshness import Freshness
 from pinsync.judge.kernels import KernelVerdicts, kernel_verdicts
-from pinsync.judge.names import Change, MissingName, NameJudge
+from pinsync.judge.missing_names import Change, MissingName, NameJudge
 from pinsync.judge.records import Failure, Proof, RecordMatcher
 from pinsync.knowledge.shipped import Knowledge, KnownBad
 from pinsync.model.stack import Stack

@@ -13,7 +13,7 @@ from pinsync.index.catalog import is_exact
 from pinsync.index.model import Need
 from pinsync.judge.assess import Assessment, Judge
 from pinsync.judge.choose import Merit, merit_of, rank, series
-from pinsync.judge.names import ROOT_PACKAGE, Change
+from pinsync.judge.missing_names import ROOT_PACKAGE, Change
 from pinsync.model.errors import ResolutionError
 from pinsync.model.members import compilers
 from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK, TORCH

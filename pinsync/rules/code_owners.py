@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from pinsync.judge.names import ROOT_PACKAGE
+from pinsync.judge.missing_names import ROOT_PACKAGE
 from pinsync.model.pair import DSL, PAIR
 from pinsync.model.stack import Stack
 from pinsync.repository.discovery import ASIDE

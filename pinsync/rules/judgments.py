@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from pinsync.judge.assess import Assessment, Judge
-from pinsync.judge.names import NameJudge
+from pinsync.judge.missing_names import NameJudge
 from pinsync.model.pins import Pins
 from pinsync.model.settings import Settings
 from pinsync.model.stack import Stack

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pinsync.judge.assess import Assessment
-from pinsync.judge.names import MissingName, NameJudge, unjudged
+from pinsync.judge.missing_names import MissingName, NameJudge, unjudged
 from pinsync.model.findings import Finding, Location, Related, Severity
 from pinsync.model.stack import Stack
 from pinsync.model.text import counted

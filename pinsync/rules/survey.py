@@ -6,7 +6,7 @@ from functools import cache, cached_property, partial
 from packaging.specifiers import SpecifierSet
 
 from pinsync.judge.assess import Judge
-from pinsync.judge.names import Change, MissingName
+from pinsync.judge.missing_names import Change, MissingName
 from pinsync.model.pair import PAIR
 from pinsync.model.settings import Group
 from pinsync.repository.discovery import installs

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from pinsync.judge.names import unjudged
+from pinsync.judge.missing_names import unjudged
 from pinsync.knowledge.names import PACKAGE_OF, NameTables
 from pinsync.knowledge.names_table import Namespaces
 from pinsync.model.errors import MachineError

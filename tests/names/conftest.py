@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from pinsync.judge.names import missing_names
+from pinsync.judge.missing_names import missing_names
 from pinsync.knowledge.names import NameTables
 from pinsync.model.pins import Pins
 from pinsync.repository.code.scan import Code

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pinsync.judge.names import missing_names, unjudged
+from pinsync.judge.missing_names import missing_names, unjudged
 from pinsync.knowledge.names import NameTables
 from pinsync.model.errors import MachineError
 from pinsync.model.pair import DSL

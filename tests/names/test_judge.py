@@ -1,6 +1,6 @@
 import pytest
 
-from pinsync.judge.names import missing_names, unjudged
+from pinsync.judge.missing_names import missing_names, unjudged
 from pinsync.knowledge.names import PACKAGE_OF, NameTables
 from pinsync.knowledge.names_calls import objection
 from pinsync.knowledge.shipped import Knowledge
