@@ -25,7 +25,7 @@ from pinsync.cli.proving import open_prover
 from pinsync.model.pins import Pins
 from pinsync.system.cache import cache_root
 from pinsync.verify.base import find_base
-from pinsync.verify.environments import environment_folder
+from pinsync.verify.environments import SITE, environment_folder
 from pinsync.verify.executor import Executor, Finished, Task
 from pinsync.verify.machine import default_jobs
 
@@ -47,7 +47,8 @@ def import_seconds(task: Task, python: str, cache: Path) -> float:
     base = find_base(python)
     assert base and task.wheels
     code = (
-        f"import os, site, sys; site.addsitedir({str(environment_folder(task.wheels, cache))!r});"
+        "import os, site, sys;"
+        f"site.addsitedir({str(environment_folder(task.wheels, cache) / SITE)!r});"
         f"sys.path += {base.site_directories!r}; import torch, cutlass.cute, quack; os._exit(0)"
     )
     variables = os.environ | {"PYTHONPYCACHEPREFIX": str(cache / "bytecode")}

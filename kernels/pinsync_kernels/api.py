@@ -41,8 +41,8 @@ DEFAULT_BOUNDS = Bounds(
 class Context:
     """Given to a case's builder. The harness has already seeded torch's generators.
 
-    Make tensors with `device="cuda"`. When `launches` is false they are fake: they have shapes
-    and no values, and kernels are compiled but not launched.
+    Make tensors with `device="cuda"`. When `launches` is false the GPU is simulated: kernels
+    are compiled and their launches checked, but none runs, so what they write is made up.
     """
 
     target: Target

@@ -100,7 +100,7 @@ class Disassembler:
         if home := os.environ.get("CUDA_HOME"):
             yield Path(home, "bin")
         for pattern in _IN_WHEELS:
-            yield from sorted(self._cache.glob(f"environments/*/{pattern}"))
+            yield from sorted(self._cache.glob(f"environments/*/site-packages/{pattern}"))
 
 
 def _read(program: Path, cubin: Path | None) -> list[str]:

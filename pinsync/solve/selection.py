@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pinsync.model.pins import Pins
 from pinsync.model.probes import ProjectProbe
 from pinsync.solve.model import Candidate
+from pinsync.solve.own_members import with_own_members_only
 from pinsync.solve.resolver import Resolver
 
 
@@ -21,4 +22,5 @@ def candidates_for(asked: Sequence[Pins], resolver: Resolver) -> list[Candidate]
 def with_probe(resolver: Resolver, candidate: Candidate, probe: ProjectProbe) -> Candidate:
     # The base interpreter may lack pytest.
     requires = (*probe.requires, "pytest") if probe.pytest else probe.requires
-    return resolver.extended(candidate, requires=requires, requires_no_deps=probe.requires_no_deps)
+    whole = resolver.extended(candidate, requires=requires, requires_no_deps=probe.requires_no_deps)
+    return with_own_members_only(resolver, whole, probe)

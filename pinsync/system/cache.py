@@ -13,7 +13,7 @@ from pinsync.model.errors import MachineError
 
 def cache_root(given: Path | None) -> Path:
     chosen = given or os.environ.get("PINSYNC_CACHE_DIR") or platformdirs.user_cache_dir("pinsync")
-    return Path(chosen).expanduser().absolute()
+    return Path(chosen).expanduser().resolve()
 
 
 def is_full_disk(error: BaseException) -> bool:

@@ -14,7 +14,7 @@ from packaging.version import Version
 from pinsync.model.errors import InputError, PinsyncError
 from pinsync.model.platform import Interpreter
 from pinsync.system.interpreter import inspect_interpreter
-from pinsync.verify.environments import ensure_installed, is_intact
+from pinsync.verify.environments import SITE, ensure_installed, is_intact
 from pinsync.verify.executor import WheelFile
 
 # What a base supplies, for resolving before there is one.
@@ -68,5 +68,6 @@ def managed_base(
         )
         wheels = fetch(own)
     ensure_installed(folder, wheels, own.executable, cache)
-    installed = {canonicalize_name(d.name): d.version for d in distributions(path=[str(folder)])}
-    return replace(own, installed=dict(installed.items()), site_directories=(str(folder),))
+    site = str(folder / SITE)
+    installed = {canonicalize_name(d.name): d.version for d in distributions(path=[site])}
+    return replace(own, installed=dict(installed.items()), site_directories=(site,))

@@ -18,6 +18,8 @@ from pinsync.system import process
 from pinsync.system.files import sha256_of
 from pinsync.verify.executor import WheelFile
 
+# Libraries tell installed code from a user's by this name in its path.
+SITE = "site-packages"
 _SEAL = ".pinsync-seal"
 # In DSL 4.4 and 4.5 this wheel shares files with -libs-base, and its copies must win.
 _INSTALLED_LAST = f"{DSL}-libs-cu13"
@@ -39,9 +41,10 @@ def environment_folder(wheels: Iterable[WheelFile], cache: Path) -> Path:
 
 
 def ensure_environment(wheels: Sequence[WheelFile], python: Path, cache: Path) -> Path:
+    """Gives the folder that holds the packages."""
     folder = environment_folder(wheels, cache)
     ensure_installed(folder, wheels, python, cache)
-    return folder
+    return folder / SITE
 
 
 def ensure_installed(folder: Path, wheels: Sequence[WheelFile], python: Path, cache: Path) -> None:
@@ -52,11 +55,13 @@ def ensure_installed(folder: Path, wheels: Sequence[WheelFile], python: Path, ca
             for leftover in (folder, *folder.parent.glob(f".{folder.name}-*")):
                 shutil.rmtree(leftover, ignore_errors=True)
             with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as work:
-                draft = Path(work, "site")
+                draft = Path(work, "draft")
                 # The base may hold all of a stack, so that there is nothing to install.
                 draft.mkdir()
-                _install([w for w in wheels if w.name != _INSTALLED_LAST], draft, python, cache)
-                _install([w for w in wheels if w.name == _INSTALLED_LAST], draft, python, cache)
+                site = draft / SITE
+                site.mkdir(parents=True)
+                _install([w for w in wheels if w.name != _INSTALLED_LAST], site, python, cache)
+                _install([w for w in wheels if w.name == _INSTALLED_LAST], site, python, cache)
                 (draft / _SEAL).write_text(_census(draft))
                 draft.rename(folder)
         # `pinsync cache prune` goes by this time.
@@ -66,7 +71,7 @@ def ensure_installed(folder: Path, wheels: Sequence[WheelFile], python: Path, ca
 def is_intact(folder: Path) -> bool:
     """A file lost from the cache would look just like a broken release."""
     seal = folder / _SEAL
-    return seal.is_file() and seal.read_text() == _census(folder)
+    return (folder / SITE).is_dir() and seal.is_file() and seal.read_text() == _census(folder)
 
 
 def _census(folder: Path) -> str:

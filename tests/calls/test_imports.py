@@ -53,7 +53,6 @@ def server(tree, monkeypatch):
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(imports, "_finder", imports._Finder())
-    monkeypatch.setattr(replay.os, "environ", dict(replay.os.environ))
     yield
     for name in [n for n in sys.modules if n.startswith(("server", "a_", "vllm"))]:
         del sys.modules[name]

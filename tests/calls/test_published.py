@@ -23,17 +23,17 @@ import site, sys
 from pathlib import Path
 site.addsitedir(sys.argv[1])
 import torch
-from pinsync_kernels.harness import compiler, no_gpu, target
+from pinsync_kernels.compilers.interface import Setup
 from pinsync_kernels.targets import TARGETS
+from pinsync_kernels.worker.prepare import prepare
 
-target.prepare(TARGETS["sm_90"], launches=False)
-compiler.start_watch(Path(sys.argv[2]), launches=False)
+Path(sys.argv[2]).mkdir(exist_ok=True)
+prepare(Setup(TARGETS["sm_90"], False, "cu13", Path(sys.argv[2])), ["nvidia-cutlass-dsl"])
 import quack, scale
 
-with no_gpu.fake_gpu(TARGETS["sm_90"]):
-    x, weight = torch.empty(8, 256, device="cuda"), torch.empty(256, device="cuda")
-    quack.rmsnorm(x, weight)
-    scale.scale(x, weight[:8])
+x, weight = torch.empty(8, 256, device="cuda"), torch.empty(256, device="cuda")
+quack.rmsnorm(x, weight)
+scale.scale(x, weight[:8])
 """
 
 
@@ -95,7 +95,7 @@ def test_calls_into_quack_and_the_tree_are_recorded_and_replayed(cli, tree, tmp_
     native = f"_cutlass_ir*{EXTENSION_SUFFIXES[0]}"
     environment = next(
         folder
-        for folder in (cache_root(None) / "environments").glob("[!.]*")
+        for folder in (cache_root(None) / "environments").glob("[!.]*/site-packages")
         if all((folder / name).exists() for name in installed) and any(folder.rglob(native))
     )
     program = (sys.executable, root / "kernels" / "serve.py", environment, tmp_path / "cubins")

@@ -39,7 +39,10 @@ def disassemble(cli, records, tmp_path, monkeypatch):
     [
         {"bin/nvdisasm": PRINTS},
         {"bin/cuobjdump": PRINTS},
-        {"bin/nvdisasm": "exit 1", "cache/environments/a/nvidia/cu13/bin/nvdisasm": PRINTS},
+        {
+            "bin/nvdisasm": "exit 1",
+            "cache/environments/a/site-packages/nvidia/cu13/bin/nvdisasm": PRINTS,
+        },
     ],
     ids=["nvdisasm", "cuobjdump", "a wheel's, after one that is too old"],
 )

@@ -11,9 +11,10 @@ import tempfile
 from pathlib import Path
 
 from pinsync_kernels.api import Context
-from pinsync_kernels.harness.target import prepare
+from pinsync_kernels.compilers.interface import Setup
 from pinsync_kernels.probes.bundled import PROBE
 from pinsync_kernels.targets import TARGETS
+from pinsync_kernels.worker.prepare import prepare
 
 
 def no_fault():
@@ -77,14 +78,14 @@ def run(plant, name, context):
 
     plant()
     case = next(case for case in PROBE.cases if case.name == name)
-    with tempfile.TemporaryDirectory() as scratch:
-        outcome = run_case(case, context, Path(scratch), None)
+    outcome = run_case(case, context)
     return f"{plant.__name__} {name}", dataclasses.asdict(outcome)
 
 
 if __name__ == "__main__":
     context = Context(TARGETS[sys.argv[1]], launches=True)
-    prepare(context.target, context.launches)
+    scratch = tempfile.TemporaryDirectory()
+    prepare(Setup(context.target, True, "cu13", Path(scratch.name)), ["nvidia-cutlass-dsl"])
     with multiprocessing.get_context("fork").Pool(8, maxtasksperchild=1) as pool:
         outcomes = pool.starmap(run, [(*each, context) for each in PLANTED + CONTROLS], chunksize=1)
     print(json.dumps(dict(outcomes)))

@@ -5,11 +5,13 @@ import types
 import pytest
 
 from pinsync_kernels.api import Unsupported
+from pinsync_kernels.harness import ledger
 from pinsync_kernels.harness.blame import outcome_of
-from pinsync_kernels.harness.compiler import Watch, Watched
+from pinsync_kernels.targets import TARGETS
 
 PROBE = "pinsync_kernels.probes.fa4"
 COMPILER = "cutlass.base_dsl.dsl"
+BUILDERS = "cutlass.base_dsl"
 FA4 = "flash_attn.cute.interface"
 
 
@@ -25,7 +27,15 @@ def inside(module, action, source="def step(): action()"):
     """A function that does the action from a frame of that module."""
     scope = {"__name__": module, "action": action}
     exec(compile(source, f"/site/{module.replace('.', '/')}.py", "exec"), scope)
-    return scope["step"]
+    return attempting("compile", scope["step"]) if module.startswith(BUILDERS) else scope["step"]
+
+
+def attempting(stage, step):
+    def watched_step():
+        with ledger.open_ledger(TARGETS["sm_90"]).attempt(stage):
+            step()
+
+    return watched_step
 
 
 def importing(module, action):
@@ -48,8 +58,7 @@ def lacking(module, name):
 
 
 def launched(caller, error):
-    kernel = Watched(raising("tvm_ffi.core", error), Watch(None, launches=True))
-    return inside(caller, kernel)
+    return inside(caller, attempting("launch", raising("tvm_ffi.core", error)))
 
 
 @pytest.fixture(autouse=True)
@@ -97,6 +106,11 @@ PACKAGES_FAULTS = {
         raising("torch.cuda", RuntimeError("CUDA error: an illegal memory access")),
         "launch",
     ),
+    "a test calling its kernel wrongly": (launched("tests", ValueError("Mismatched")), "launch"),
+    "a compile that needs a member which nothing installs": (
+        raising(COMPILER, ModuleNotFoundError("no", name="tvm_ffi")),
+        "compile",
+    ),
     "a library calling its own kernel wrongly": (launched(FA4, ValueError("Mismatched")), "launch"),
 }
 
@@ -122,7 +136,6 @@ OTHERS_FAULTS = {
     ),
     "our wrong name": raising(PROBE, lacking("quack.gemm", "gemm")),
     "our wrong shape": raising(FA4, AssertionError("head_dim must be divisible by 8")),
-    "our wrong kernel argument": launched(PROBE, ValueError("Mismatched Tensor")),
     "our hook": inside(COMPILER, raising("pinsync_kernels.harness.cubin", ValueError("bad"))),
     "host memory": raising(COMPILER, MemoryError()),
     "GPU memory": raising(FA4, RuntimeError("CUDA error: out of memory")),

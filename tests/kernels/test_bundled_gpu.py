@@ -19,7 +19,7 @@ pytest.importorskip("cutlass")
 from pinsync_kernels.bundled import fp4, fp8_gemm, references, trials  # noqa: E402
 from pinsync_kernels.bundled.attention import attention  # noqa: E402
 from pinsync_kernels.bundled.w4a16_gemm import w4a16_gemm  # noqa: E402
-from pinsync_kernels.harness import judge  # noqa: E402
+from pinsync_kernels.harness import numerics  # noqa: E402
 from pinsync_kernels.probes.bundled import FOUR_ATOMICS, FP8_SHAPES, ONE_ROUNDING, TWO_ROUNDINGS  # noqa: E402
 
 FORMATS = pytest.mark.parametrize("format", [fp4.MXFP4, fp4.NVFP4], ids=lambda each: each.name)
@@ -63,18 +63,18 @@ def test_without_a_fault_the_case_runs(outcomes, case):
 )
 def test_attention_at_its_edges_with_every_feature(shape, causal):
     trial = trials.attention_trial(shape, head_dim=64, causal=causal, splits=7, bias_extent=65)
-    with judge.poisoned(trial.outputs):
+    with numerics.poisoned(trial.outputs):
         out = trial.launch()
-    assert judge.compare([out], [trial.reference()]).breach(TWO_ROUNDINGS) is None
+    assert numerics.compare([out], [trial.reference()]).breach(TWO_ROUNDINGS) is None
 
 
 @pytest.mark.parametrize(("splits", "bounds"), [(1, ONE_ROUNDING), (4, FOUR_ATOMICS)])
 def test_the_fp8_kernel_of_the_other_targets_is_right_on_hopper_too(monkeypatch, splits, bounds):
     monkeypatch.setattr(fp8_gemm, "HOPPER", None)
     trial = trials.together([trials.fp8_trial(shape, splits=splits) for shape in FP8_SHAPES])
-    with judge.poisoned(trial.outputs):
+    with numerics.poisoned(trial.outputs):
         outputs = trial.launch()
-    assert judge.compare(outputs, trial.reference()).breach(bounds) is None
+    assert numerics.compare(outputs, trial.reference()).breach(bounds) is None
 
 
 @FORMATS
@@ -96,7 +96,7 @@ def test_ranks_that_split_n_fill_their_own_columns(format, ranks):
     for shard, columns in zip(fp4.shard(weight, ranks, dim=0), out.chunk(ranks, 1), strict=True):
         w4a16_gemm(activations, fp4.pack(shard), columns)
     expected = references.w4a16_gemm(activations, weight)
-    assert judge.compare([out[:, :2880]], [expected]).breach(ONE_ROUNDING) is None
+    assert numerics.compare([out[:, :2880]], [expected]).breach(ONE_ROUNDING) is None
     assert not out[:, 2880:].any()
 
 

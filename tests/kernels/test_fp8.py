@@ -5,7 +5,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from pinsync_kernels.bundled import fp8, references  # noqa: E402
-from pinsync_kernels.harness.judge import compare  # noqa: E402
+from pinsync_kernels.harness.numerics import compare  # noqa: E402
 from pinsync_kernels.probes.bundled import FOUR_ATOMICS, FP8_SHAPES, ONE_ROUNDING  # noqa: E402
 
 

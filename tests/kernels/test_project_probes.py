@@ -4,7 +4,6 @@ import textwrap
 import pytest
 
 from pinsync_kernels.api import Context
-from pinsync_kernels.harness.run import run_case
 from pinsync_kernels.probes.project import load
 from pinsync_kernels.probes.pytest_session import Selection
 from pinsync_kernels.probes.pytest_session import Test as OneFunction
@@ -21,6 +20,8 @@ def double(x):
     return 2 * x
 def variant(number):
     build(lambda: None, cubin(code=bytes([number])))()
+def broken():
+    build(broken, ValueError("no such type"))
 def rejected():
     raise ImportError("no such name", name="quack.utils")
 """
@@ -29,7 +30,7 @@ def rejected():
 @pytest.fixture
 def probe(monkeypatch, tmp_path):
     """Runs a probe on a repository of one file, and checks that it leaves nothing there."""
-    fake_compiler.install(monkeypatch)
+    run_case = fake_compiler.runner(monkeypatch)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
@@ -50,7 +51,7 @@ def probe(monkeypatch, tmp_path):
         case = case_for("tests", Selection(root, selection, timeout), OneFunction(), context)
         if function:
             (case,) = load("own", root, function).cases
-        outcome = run_case(case, context, tmp_path, None)
+        outcome = run_case(case, context)
         for module in ("own", "conftest"):
             sys.modules.pop(module, None)
         assert {path.name for path in root.iterdir()} == {"conftest.py", "own.py", "pytest.ini"}
@@ -155,6 +156,8 @@ COMPARISONS = [
     "assert torch.cosine_similarity(y, x, dim=0) > 0.99",
     "assert not y.isnan().any() and y.tolist() == [7.0] * 4",
     "if (y - x).abs().max() > 1e-3: pytest.fail('far')",
+    "worst = max(abs(y.max().item()), 1); far = [worst * 2]; assert far[0] < 1",
+    "(lambda error: unittest.TestCase().assertLess(error, 0))(y.sum().item())",
     "unittest.TestCase().assertGreater(float(y.sum()), 1)",
     "numpy.testing.assert_allclose(y.cpu().numpy(), 7)",
 ]
@@ -173,6 +176,50 @@ def test_with_no_gpu_a_test_gets_past_a_comparison(probe, comparison):
     assert probe(source, False).verdict == "failed"
 
 
+HIDING = {
+    "falls back": ("try: broken()\nexcept ValueError: pass", "gap"),
+    "skips": ("try: broken()\nexcept ValueError: pytest.skip('no')", "gap"),
+    "in a thread": ("t = threading.Thread(target=broken); t.start()", "gap"),
+    "in a forked child": (
+        "if not (pid := os.fork()):\n    try: broken()\n    finally: os._exit(0)\n"
+        "os.waitpid(pid, 0)",
+        "gap",
+    ),
+    "raises anew": (
+        "try: broken()\nexcept ValueError: raise Exception('retries') from None",
+        "failed",
+    ),
+    "collects": (
+        "errors = []\ntry: broken()\nexcept ValueError as e: errors.append(e)\nassert not errors",
+        "failed",
+    ),
+    "a refused launch": (
+        "try: build(double)(1, block=(2048, 1, 1))\nexcept RuntimeError: pass",
+        "gap",
+    ),
+    "a check of something real": (
+        "assert double(torch.ones(2, device='cuda')).shape == (3,)",
+        "gap",
+    ),
+    "expects it": ("with pytest.raises(ValueError): broken()", "clean"),
+    "expects it, wrapped": (
+        "with unittest.TestCase().assertRaises(KeyError):\n"
+        "    try: broken()\n    except ValueError: raise KeyError",
+        "clean",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "standing"), HIDING.values(), ids=HIDING)
+def test_no_failure_is_hidden_unless_the_test_declares_it(probe, code, standing):
+    body = textwrap.indent(f"double(1)\n{code}", "    ")
+    outcome = probe(f"import os, threading, unittest\ndef test():\n{body}", False)
+    assert standing == (
+        "failed" if outcome.verdict == "failed" else "gap" if outcome.gap else "clean"
+    )
+    assert bool(outcome.caught) == (standing == "gap" and "assert" not in code)
+
+
 def test_a_test_that_stops_after_a_kernel_keeps_it_and_is_a_gap(probe):
     outcome = probe("def test(): double(1); {}['key']", False)
     assert (outcome.verdict, len(outcome.code)) == ("compiled", 1)
@@ -185,7 +232,7 @@ def test_a_skip_is_a_gap_and_a_test_of_other_things_is_none(probe):
 
 
 def test_a_kernel_behind_a_guess_is_not_taken_for_absent(probe):
-    source = "def test():\n    if torch.empty(9, device='cuda').sum() > 1: double(1)"
+    source = "def test():\n    if torch.empty(9, device='cuda').sum() < 1: double(1)"
     assert probe(source, False).verdict == "inconclusive"
 
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from pinsync_kernels.api import Context, Unsupported
-from pinsync_kernels.harness import judge
+from pinsync_kernels.harness import numerics
 from pinsync_kernels.probes import built_in, fa4, quack, references
 from pinsync_kernels.probes.refusals import unsupported_if_refused
 from pinsync_kernels.targets import TARGETS
@@ -79,7 +79,7 @@ def test_bounds_admit_the_roundings_that_they_name_and_no_dropped_key(dtype, bou
     def breach(keys):
         rounded = weights[:, :keys].to(dtype).double()
         output = rounded @ v[:keys] / weights[:, :keys].sum(1, keepdim=True)
-        return judge.compare([output.bfloat16()], [expected]).breach(bounds)
+        return numerics.compare([output.bfloat16()], [expected]).breach(bounds)
 
     assert breach(fa4.LENGTH) is None
     assert breach(fa4.LENGTH - 1)

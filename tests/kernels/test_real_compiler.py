@@ -1,16 +1,18 @@
 """The compiler hook and the newer targets, through the product and the published wheels."""
 
-import json
 import os
 import subprocess
 import sys
 
 import pytest
 
+from pinsync.evidence.lookup import read_records
+
 pytestmark = pytest.mark.wheels
 
 PROBE = """
 import cutlass.cute as cute
+import torch
 from cutlass.cute import experimental
 
 
@@ -26,7 +28,8 @@ def launch(vector: cute.Tensor):
 
 def compile_and_call():
     vector = cute.runtime.make_fake_compact_tensor(cute.Float32, (4,))
-    experimental.compile(launch, vector)(vector)
+    compiled = experimental.compile(launch, vector)
+    compiled(cute.runtime.from_dlpack(torch.ones(4, device="cuda")))
 """
 
 
@@ -43,25 +46,25 @@ def verify(folder, *words):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    records = json.loads(evidence.read_text())["records"]
-    assert not any("quack-kernels" in record["packages"] for record in records)
-    return {(name, r["target"]): case for r in records for name, case in r["cases"].items()}
+    records = read_records(evidence)
+    assert not any("quack-kernels" in record.conditions.versions for record in records)
+    return {(name, r.conditions.target): case for r in records for name, case in r.cases.items()}
 
 
-def test_the_experimental_compiler_is_watched_and_nothing_is_launched(tmp_path):
+def test_the_experimental_compiler_is_watched(tmp_path):
     (tmp_path / "ops").mkdir()
     (tmp_path / "ops" / "probe.py").write_text(PROBE)
     (tmp_path / "pinsync.toml").write_text('probes.own.function = "ops/probe.py:compile_and_call"')
     (case,) = verify(tmp_path, "--probe", "own", "--target", "sm_100f").values()
-    assert (case["verdict"], case["definitions"]) == ("compiled", ["ops/probe.py:fill"])
-    assert list(case["code"]) == ["launch"]
+    assert (case.verdict, list(case.definitions)) == ("compiled", ["ops/probe.py:fill"])
+    assert list(case.code) == ["launch"]
 
 
 def test_each_gpu_gets_the_kernels_that_it_can_have(tmp_path):
     probes = ["--probe", "bundled/fp4-mma", "--probe", "bundled/fp8-gemm", "--probe", "quack/fp8"]
     targets = ["--target", "A100", "--target", "GB10"]
     cases = verify(tmp_path, *probes, "--probe", "bundled/w4a16-mxfp4", *targets)
-    assert {key: case["verdict"] for key, case in cases.items()} == {
+    assert {key: case.verdict for key, case in cases.items()} == {
         ("bundled/fp4-mma", "sm_80"): "unsupported",
         ("bundled/fp8-gemm", "sm_80"): "unsupported",
         ("bundled/w4a16-mxfp4", "sm_80"): "compiled",
@@ -71,4 +74,4 @@ def test_each_gpu_gets_the_kernels_that_it_can_have(tmp_path):
         ("quack/fp8", "sm_80"): "unsupported",
         ("quack/fp8", "sm_121"): "unsupported",
     }
-    assert len(set(cases["bundled/fp4-mma", "sm_121"]["code"].values())) == 2
+    assert len(set(cases["bundled/fp4-mma", "sm_121"].code.values())) == 2

@@ -5,20 +5,19 @@ import pytest
 import torch
 
 from pinsync_kernels.api import Bounds, Case, Context, Trial
-from pinsync_kernels.harness import judge, timing
-from pinsync_kernels.harness.run import run_case
+from pinsync_kernels.harness import numerics, timing
 from pinsync_kernels.targets import TARGETS
 from tests.kernels import fake_compiler
 from tests.kernels.fake_compiler import build, cubin
 
 
 @pytest.fixture
-def run(monkeypatch, tmp_path):
-    fake_compiler.install(monkeypatch)
+def run(monkeypatch):
+    run_case = fake_compiler.runner(monkeypatch)
 
     def run(builder, launches=True, **options):
         context = Context(TARGETS["sm_90"], launches)
-        return run_case(Case("case", builder, **options), context, tmp_path, None)
+        return run_case(Case("case", builder, **options), context)
 
     return run
 
@@ -45,6 +44,8 @@ def test_a_right_kernel_ran_and_is_named_with_its_figures(run):
     assert outcome.figures == {
         "registers": 168,
         "spill_bytes": 16,
+        "shared_bytes": 0,
+        "threads": 32,
         "relative_error": 0,
         "cosine": 1,
         "time_us": 1,
@@ -53,13 +54,6 @@ def test_a_right_kernel_ran_and_is_named_with_its_figures(run):
 
 def test_with_no_gpu_nothing_is_launched(run):
     assert run(trial_of(never, reference=never), launches=False).verdict == "compiled"
-
-
-def test_with_no_gpu_a_direct_call_is_compiled_and_not_launched(run):
-    def builder(_context):
-        return Trial(lambda: fake_compiler.generate_mlir(never, (), False, cubin()))
-
-    assert run(builder, launches=False).verdict == "compiled"
 
 
 def test_with_no_gpu_host_code_sees_the_target(run):
@@ -76,11 +70,11 @@ def test_with_no_gpu_host_code_sees_the_target(run):
 @pytest.mark.parametrize("launches", [False, True])
 @pytest.mark.parametrize(
     ("output", "reason"),
-    [(b"", "no CuTe DSL kernel"), (cubin(code=b""), "no CuTe DSL kernel"), (cubin(100), "sm_100")],
+    [(b"", "no kernel"), (cubin(code=b""), "no kernel"), (cubin(100), "sm_100")],
     ids=["no cubin", "no code", "another target"],
 )
 def test_without_machine_code_for_the_target_nothing_passes(run, launches, output, reason):
-    outcome = run(trial_of(double, output), launches)
+    outcome = run(lambda _context: build(double, output) and Trial(list), launches)
     assert outcome.verdict == "inconclusive"
     assert reason in outcome.error
 
@@ -165,13 +159,13 @@ def test_a_broken_reference_blames_no_package(run, reference):
 
 def test_figures_follow_their_definitions_and_take_the_worst_output():
     exact, output, reference = (torch.tensor(x) for x in ([1.0], [3.0, 4.0], [4.0, 3.0]))
-    figures = judge.compare([exact, output], [exact, reference]).figures()
+    figures = numerics.compare([exact, output], [exact, reference]).figures()
     assert figures == {"relative_error": round(2 / 7, 3), "cosine": 24 / 25}
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float8_e4m3fn"])
 def test_poison_is_nan_in_each_type(dtype):
-    with judge.poisoned([]):
+    with numerics.poisoned([]):
         assert torch.empty(3, 2, dtype=getattr(torch, dtype)).float().isnan().all()
 
 
@@ -187,6 +181,14 @@ def test_the_wait_for_a_turn_to_time_ends(tmp_path):
             assert not alone
     with timing.turn(lock, 0.02) as alone:
         assert alone
+
+
+def test_a_check_that_launches_no_kernel_is_no_run(run):
+    def builder(_context):
+        build(double)(1)
+        return Trial(lambda: torch.ones(3), checks_itself=True)
+
+    assert run(builder).verdict == "compiled"
 
 
 def test_with_no_gpu_an_import_may_ask_about_one(run):

@@ -18,7 +18,17 @@ import pinsync_kernels
 from pinsync.evidence.lookup import read_records
 from tests.support.index import build_wheel, stack
 
-_PREPARE = "def prepare(target, launches):\n    import cutlass, quack\n"
+_PREPARE = """
+from pinsync_kernels.compilers.cute_dsl import _confirm_flavour
+
+def prepare(setup, packages):
+    import cutlass, quack
+    if hasattr(cutlass, "CUDA_VERSION"):
+        _confirm_flavour(setup.cuda)
+
+def start_case(scratch, packages):
+    pass
+"""
 _RUN = "from pinsync_kernels.probes import run_case\n"
 
 
@@ -78,7 +88,9 @@ class FakeStack:
         real, skip = Path(pinsync_kernels.__file__).parent, ("__pycache__", "bundled")
         shutil.copytree(real, self.kernels, ignore=shutil.ignore_patterns(*skip))
         shutil.copy(Path(__file__).with_name("fake_probes.py"), self.kernels / "probes/__init__.py")
-        (self.kernels / "harness/target.py").write_text(_PREPARE)
+        (self.kernels / "worker/prepare.py").write_text(_PREPARE)
+        (self.kernels / "simulated_gpu/__init__.py").write_text("")
+        (self.kernels / "simulated_gpu/native_code.py").write_text("UNBUILT = []")
         (self.kernels / "harness/run.py").write_text(_RUN)
 
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("PIP_", "UV_"))} | {

@@ -68,12 +68,12 @@ def test_the_cu13_wheel_wins_where_two_own_a_file(stack):
         name = f"nvidia-cutlass-dsl-libs-{flavour}"
         build_wheel(stack.wheels, name, "4.6.2", files=modules_of(name, "") | {"shared": flavour})
     assert stack.verify().code == 0
-    assert next(stack.cache.glob("environments/*/shared")).read_text() == "cu13"
+    assert next(stack.cache.glob("environments/*/site-packages/shared")).read_text() == "cu13"
 
 
 def test_a_damaged_environment_is_rebuilt_rather_than_blamed(stack):
     stack.verify()
-    next(stack.cache.glob("environments/*/quack/__init__.py")).unlink()
+    next(stack.cache.glob("environments/*/site-packages/quack/__init__.py")).unlink()
     assert stack.verify("--fresh").code == 0
 
 

@@ -46,7 +46,7 @@ def verify(stack):
 
 
 def installed(stack):
-    return {path.name for path in stack.cache.glob("environments/*/*")}
+    return {path.name for path in stack.cache.glob("environments/*/site-packages/*")}
 
 
 def test_only_what_is_imported_is_installed_where_the_names_tell(stack, verify):

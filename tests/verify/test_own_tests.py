@@ -33,7 +33,7 @@ from scale import scale
 
 @triton.jit
 def prologue(x):
-    pass
+    triton.language.store(x, 1.0)
 
 def test_after_triton():
     x = torch.ones(8, 256, device="cuda")

@@ -113,11 +113,7 @@ def test_a_broken_torch_blames_nobody(stack):
 
 
 def test_a_flavour_other_than_the_one_asked_for_is_inconclusive(stack):
-    loads_cu12 = (
-        "import sys, types\n"
-        "compiler = types.SimpleNamespace(__file__='_cutlass_ir.cu12.cpython-311.so')\n"
-        "sys.modules['cutlass._mlir._mlir_libs._cutlass_ir'] = compiler\n"
-    )
+    loads_cu12 = "import types\nCUDA_VERSION = types.SimpleNamespace(major=12)\n"
     files = {"cutlass/__init__.py": loads_cu12}
     build_wheel(stack.wheels, "nvidia-cutlass-dsl-libs-base", "4.6.2", files=files)
     run = stack.verify()

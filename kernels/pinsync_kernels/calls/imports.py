@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pinsync_kernels.calls import stand_ins
 from pinsync_kernels.calls.recorder.names import attribute, bare_function, is_nameable
 from pinsync_kernels.calls.recorder.sources import is_kernel_file
+from pinsync_kernels.harness import ledger
 from pinsync_kernels.harness.blame import BASE, PACKAGES, Inconclusive, outcome_of
 
 Result = TypeVar("Result")
@@ -69,6 +70,8 @@ def doing_without(work: Callable[[], Result]) -> Result:
             name = _dispensable(error)
             if not name or name in _finder.absent:
                 raise
+            ledger.current().expected(error)
+            ledger.current().left_out(f"{name}, which is not installed or does not load here")
             _finder.absent.add(name)
 
 

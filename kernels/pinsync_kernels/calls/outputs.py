@@ -7,7 +7,7 @@ from unittest import mock
 
 import torch
 
-from pinsync_kernels.harness import judge
+from pinsync_kernels.harness import numerics
 from pinsync_kernels.harness.blame import WrongNumbers
 
 Outputs = dict[str, torch.Tensor]
@@ -34,7 +34,7 @@ class Distance(NamedTuple):
 def launch(call: Callable[[], Any], tensors: Mapping[str, torch.Tensor]) -> tuple[Outputs, Outputs]:
     """The arguments as they were; and the results, with each argument that was written to."""
     before = {name: tensor.detach().clone() for name, tensor in tensors.items()}
-    with judge.poisoned(()), _zeroed_integers():
+    with numerics.poisoned(()), _zeroed_integers():
         result = call()
     if any(tensor.is_cuda for tensor in tensors.values()):
         torch.cuda.synchronize()
@@ -150,6 +150,6 @@ def _zeroed_integers() -> Iterator[None]:
         return allocate_zeroed
 
     with contextlib.ExitStack() as patches:
-        for owner, name in judge.ALLOCATORS:
+        for owner, name in numerics.ALLOCATORS:
             patches.enter_context(mock.patch.object(owner, name, zeroing(getattr(owner, name))))
         yield

@@ -3,9 +3,7 @@
 import contextlib
 import importlib.metadata
 import json
-import os
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -26,8 +24,6 @@ Entry = Mapping[str, Any]
 
 # Each candidate has its own release of these, so no one recording can suit them all.
 _CHOSEN_BY_THE_CANDIDATE = ("quack-kernels", "flash-attn-4")
-# Folders where libraries keep compiled kernels, which would leave a replay nothing to compile.
-_CACHES = ("XDG_CACHE_HOME", "FLASHINFER_WORKSPACE_BASE", "MM_SPARSE_ATTN_AOT_CACHE")
 
 
 def load(name: str, file: Path, job: Mapping[str, Any]) -> Probe:
@@ -47,7 +43,6 @@ def _left_out(entries: list[Entry], _context: Context) -> Trial:
 
 def _replay(entry: Entry, job: Mapping[str, Any], context: Context) -> Trial:
     sys.dont_write_bytecode = True
-    os.environ.update(dict.fromkeys(_CACHES, tempfile.mkdtemp()))
     explained = partial(_explaining, entry, context.target)
     with explained():
         call = Call(entry, shrink=context.launches)

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pinsync_kernels.harness.messages import describe
-from pinsync_kernels.targets import TARGETS
 from pinsync_kernels.worker import layers
+from pinsync_kernels.worker.job import setup_of
 
 # The first gives the outputs, and the others their spread.
 REFERENCE_LAUNCHES = 4
@@ -59,22 +59,23 @@ class SecondProcess:
 def _answer(request: Mapping[str, Any], folder: Path) -> Any:
     from pinsync_kernels.calls import outputs
     from pinsync_kernels.calls.call import Call
-    from pinsync_kernels.harness.compiler import start_watch
-    from pinsync_kernels.harness.no_gpu import fake_gpu
-    from pinsync_kernels.harness.target import prepare
+    from pinsync_kernels.harness import ledger
+    from pinsync_kernels.harness.events import Built
+    from pinsync_kernels.worker.prepare import prepare
 
-    entry, target = request["entry"], TARGETS[request["job"]["target"]]
+    def kernels_built() -> set[str]:
+        return {each.kernel.digest for each in ledger.current().events() if isinstance(each, Built)}
+
+    entry, job = request["entry"], request["job"]
     launches = request["question"] == "outputs"
-    prepare(target, launches)
-    watch = start_watch(folder / "cubins", launches)
+    prepare(setup_of(job, folder)._replace(launches=launches), job["packages"])
     if launches:
         calls = (Call(entry, shrink=True) for _ in range(REFERENCE_LAUNCHES))
         return [outputs.launch(call, call.tensors)[1] for call in calls]
-    with fake_gpu(target):
-        Call(entry, shrink=False)()
-        at_full_size = set(watch.kernels)
-        Call(entry, shrink=True)()
-    return bool(at_full_size) and set(watch.kernels) == at_full_size
+    Call(entry, shrink=False)()
+    at_full_size = kernels_built()
+    Call(entry, shrink=True)()
+    return bool(at_full_size) and kernels_built() == at_full_size
 
 
 def _main(folder: Path) -> None:

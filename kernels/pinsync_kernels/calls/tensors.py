@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import is_fake
 
 from pinsync_kernels.calls.imports import Gone
 from pinsync_kernels.calls.recorder.tensors import LENGTHS, PAGE_TABLE, STARTS
@@ -47,9 +46,8 @@ def make_tensor(spec: dict[str, Any], name: str, seed: int, pages: int | None) -
     storage = torch.empty(offset + span * all(shape), dtype=dtype, device=device)
     tensor = storage.as_strided(shape, stride, offset)
     if dtype.is_floating_point or dtype.itemsize == 1:
-        if not is_fake(storage):
-            _fill_data(storage, name, torch.Generator(device).manual_seed(seed))
-    elif not is_fake(storage) or "values" in spec:
+        _fill_data(storage, name, torch.Generator(device).manual_seed(seed))
+    else:
         storage.zero_()
         _assign(tensor, _integers(spec, name, pages))
     return tensor.detach().requires_grad_(spec.get("requires_grad", False))

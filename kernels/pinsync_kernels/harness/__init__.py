@@ -1,1 +1,1 @@
-"""Runs one case for one target, with or without its GPU, and says who is at fault."""
+"""Runs a case, keeps the ledger of what it built and launched, and gives the verdict."""

@@ -1,16 +1,17 @@
 """Decides whose fault an exception is. Only the packages' own faults are `failed`."""
 
 import inspect
-import itertools
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
 
 from pinsync_kernels.api import Unsupported
+from pinsync_kernels.harness.events import Failed
 from pinsync_kernels.harness.messages import Explained, describe, gist
 from pinsync_kernels.harness.refusal import outcome_of_refusal
+from pinsync_kernels.harness.source import module_of
 from pinsync_kernels.outcome import Outcome, Stage
 from pinsync_kernels.targets import Target
 
@@ -18,9 +19,14 @@ from pinsync_kernels.targets import Target
 PACKAGES = {"cutlass", "quack", "flash_attn", "tvm_ffi"}
 # What they stand on. A verdict does not say which of these it had, so it cannot rest on them.
 BASE = frozenset({"torch", "triton", "numpy", "cuda"})
-HARNESS = "pinsync_kernels.harness"
+OUR_MACHINERY = tuple(
+    f"pinsync_kernels.{part}" for part in ("harness", "compilers", "simulated_gpu", "inputs")
+)
 PROBES = "pinsync_kernels.probes"
-COMPILER = ("cutlass.base_dsl.compiler", "cutlass.base_dsl.dsl")
+# Under this name an error carries its entry in the ledger.
+_ENTRY = "_pinsync_failure"
+# How the names of the functions start that only pass a call on to a compiler.
+_PASSING_ON = ("attempt", "watched_")
 
 MACHINE_TROUBLE = re.compile(
     r"out.of.memory|MemoryAllocation|bad_alloc|(cannot|can't) allocate memory|ALLOC_FAILED"
@@ -38,6 +44,9 @@ MACHINE_TROUBLE = re.compile(
 )
 DEVICE_FAULT = re.compile(r"CUDA [Ee]rror|CUDA_ERROR_[A-Z]|cudaError[A-Z]")
 
+# Words an error, given a place for it in case that it has none of its own.
+Explain = Callable[[BaseException, str], str]
+
 
 class Inconclusive(Explained):
     """The case could not be judged."""
@@ -48,24 +57,74 @@ class WrongNumbers(Explained):
 
 
 def outcome_of(error: BaseException, stage: Stage, target: Target | None = None) -> Outcome:
-    """`stage` is what was under way; the traceback may show an import or a compile within it."""
+    """`stage` is what was under way; the error may come from an import or a build within it."""
     if isinstance(error, Unsupported):
         return Outcome("unsupported", error=str(error))
     if refusal := target and outcome_of_refusal(error, target):
         return refusal
-    causes = list(_causes(error))
-    if trouble := next(filter(_is_outside_trouble, causes), None):
-        return Outcome("inconclusive", error=describe(trouble))
+    if not isinstance(error, Inconclusive) and (failures := failures_behind(error)):
+        return failures[0].outcome
+    if trouble := outside_trouble(error):
+        return _undecided(trouble)
     failed_at = _failed_stage(error, stage)
-    return Outcome("failed" if failed_at else "inconclusive", failed_at, describe(error))
+    return Outcome("failed", failed_at, describe(error)) if failed_at else _undecided(error)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def outcome_of_attempt(error: Exception, stage: Stage, target: Target, said: str) -> Outcome:
+    """For an error that came out of a compiler, or out of the call of a compiled function."""
+    if isinstance(error, Unsupported):
+        return Outcome("unsupported", error=str(error))
+    if refusal := outcome_of_refusal(error, target):
+        return refusal
+    if _needs_an_absent_member(error):
+        return Outcome("failed", stage, said)
+    if trouble := outside_trouble(error):
+        return _undecided(trouble)
+    # With no launch under way, something has asked for a GPU that is not there.
+    wants_a_gpu = stage == "compile" and DEVICE_FAULT.search(gist(error))
+    frames = [f for f in _frames(error) if not f.f_code.co_name.startswith(_PASSING_ON)]
+    if wants_a_gpu or (frames and _is_beneath_the_stack(frames[-1])):
+        return _undecided(error)
+    return Outcome("failed", stage, said)
+
+
+def attach(error: BaseException, failure: Failed) -> None:
+    vars(error)[_ENTRY] = failure
+
+
+def failures_behind(error: BaseException, *, through_handlers: bool = False) -> list[Failed]:
+    """The ledger's entries for the error and its causes.
+
+    `through_handlers` adds the errors that were being handled when it was raised.
+    """
+    causes = _causes(error, through_handlers)
+    return [vars(cause)[_ENTRY] for cause in causes if _ENTRY in vars(cause)]
+
+
+def outside_trouble(error: BaseException) -> BaseException | None:
+    """The cause that is the machine's or the installation's fault, if there is one."""
+    return next(filter(_is_outside_trouble, _causes(error)), None)
+
+
+def _undecided(error: BaseException) -> Outcome:
+    return Outcome("inconclusive", error=describe(error))
+
+
+def _causes(error: BaseException | None, through_handlers: bool = False) -> Iterator[BaseException]:
     seen = set()
-    while error is not None and id(error) not in seen:
+    while isinstance(error, BaseException) and id(error) not in seen:
         seen.add(id(error))
         yield error
-        error = error.__cause__ or getattr(error, "cause", None)
+        handled = error.__context__ if through_handlers else None
+        error = error.__cause__ or getattr(error, "cause", None) or handled
+
+
+def _needs_an_absent_member(error: BaseException) -> bool:
+    """A probe has what its repository installs, so the repository's users lack it too."""
+    return any(
+        isinstance(cause, ModuleNotFoundError) and cause.name in PACKAGES
+        for cause in _causes(error, through_handlers=True)
+    )
 
 
 def _is_outside_trouble(error: BaseException) -> bool:
@@ -78,7 +137,7 @@ def _is_outside_trouble(error: BaseException) -> bool:
     if isinstance(error, ModuleNotFoundError) and "." not in (error.name or "."):
         # A whole package is absent, which is a fault of the installation.
         return True
-    return _top(_lacking_module(error)) in BASE
+    return _top(_lacking_module(error)) in BASE - PACKAGES
 
 
 def _failed_stage(error: BaseException, stage: Stage) -> Stage | None:
@@ -89,17 +148,16 @@ def _failed_stage(error: BaseException, stage: Stage) -> Stage | None:
         # With no launch under way, something has asked for a GPU that is not there.
         return "launch" if stage == "launch" else None
     frames = _frames(error)
-    for caller, frame in itertools.pairwise(frames):
-        if frame.f_code.co_qualname == "Watched.__call__":
-            wrong_arguments = isinstance(error, TypeError | ValueError)
-            return None if wrong_arguments and not _is_on_trial(caller) else "launch"
-    if not frames or _top(_module(frames[-1])) in BASE or _module(frames[-1]).startswith(HARNESS):
+    if not frames or _is_beneath_the_stack(frames[-1]):
         return None
     if any(frame.f_code.co_name == "<module>" and _is_on_trial(frame) for frame in frames):
         return "import"
-    if any(_module(frame) in COMPILER for frame in frames):
-        return "compile"
     return _host_code_stage(error, frames, stage)
+
+
+def _is_beneath_the_stack(frame: FrameType) -> bool:
+    module = module_of(frame)
+    return _top(module) in BASE - PACKAGES or module.startswith(OUR_MACHINERY)
 
 
 def _host_code_stage(error: BaseException, frames: list[FrameType], stage: Stage) -> Stage | None:
@@ -111,7 +169,7 @@ def _host_code_stage(error: BaseException, frames: list[FrameType], stage: Stage
         # A wrong call through a decorator is raised in the decorator, yet is the caller's.
         callers = [frame for frame in frames if not frame.f_code.co_flags & inspect.CO_VARKEYWORDS]
         return stage if callers and _is_on_trial(callers[-1]) else None
-    if _module(frames[-1]).startswith(PROBES):
+    if module_of(frames[-1]).startswith(PROBES):
         return None
     if _top(_lacking_module(error)) in PACKAGES:
         return "import"
@@ -123,7 +181,7 @@ def _host_code_stage(error: BaseException, frames: list[FrameType], stage: Stage
 def _frames(error: BaseException) -> list[FrameType]:
     """Outermost first, without the standard library's."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    return [frame for frame in frames if _top(_module(frame)) not in sys.stdlib_module_names]
+    return [frame for frame in frames if _top(module_of(frame)) not in sys.stdlib_module_names]
 
 
 def _lacking_module(error: BaseException) -> str:
@@ -136,11 +194,7 @@ def _lacking_module(error: BaseException) -> str:
 
 
 def _is_on_trial(frame: FrameType) -> bool:
-    return _top(_module(frame)) in PACKAGES
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__", ""))
+    return _top(module_of(frame)) in PACKAGES
 
 
 def _top(module: str) -> str:

@@ -5,11 +5,14 @@ import sys
 import traceback
 from pathlib import Path
 
+from pinsync_kernels.harness import source
+
 DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\N{ICE CUBE}| at 0x[0-9a-f]+")
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/)\]])/(?:[\w.+@~-]+/)+[\w.+@~-]+")
 # Frames that say nothing about where a kernel is at fault.
 MACHINERY = re.compile(
-    r"^<|/(cutlass|tvm_ffi|torch|_pytest|pluggy|importlib|pinsync_kernels/harness)/"
+    r"^<|/(cutlass|tvm_ffi|triton|tilelang|torch|_pytest|pluggy|importlib)/|/lib/python[\d.]+/\w+\.py$"
+    r"|\.p(yx|xi)$|/pinsync_kernels/(harness|compilers|simulated_gpu|inputs)/"
 )
 MOST_LINES = 3
 MOST_CHARACTERS = 400
@@ -19,13 +22,16 @@ class Explained(Exception):
     """Its message is complete, and needs no type or place."""
 
 
-def describe(error: BaseException) -> str:
-    text = ABSOLUTE_PATH.sub(lambda path: _portable(path[0]), gist(error))[:MOST_CHARACTERS]
+def describe(error: BaseException, place: str = "") -> str:
+    """`place` is for an error whose traceback lies wholly in the machinery."""
+    text = ABSOLUTE_PATH.sub(lambda path: portable(path[0]), gist(error))[:MOST_CHARACTERS]
     if isinstance(error, Explained):
         return text
     code = getattr(error, "code", None)
     kind = code if isinstance(code, str) and code.isupper() else type(error).__name__
-    return " ".join(filter(None, [f"{kind}:" if text else kind, text, _place(error)]))
+    place = _place(error) or place
+    where = f"({place})" if place else ""
+    return " ".join(filter(None, [f"{kind}:" if text else kind, text, where]))
 
 
 def gist(error: BaseException) -> str:
@@ -38,6 +44,14 @@ def gist(error: BaseException) -> str:
     return " ".join(" ".join(lines[:MOST_LINES]).split())
 
 
+def place_of_caller() -> str:
+    """The innermost line that is running outside the machinery."""
+    for frame in source.callers(sys._getframe()):
+        if not MACHINERY.search(frame.f_code.co_filename):
+            return f"{portable(frame.f_code.co_filename)}:{frame.f_lineno}"
+    return ""
+
+
 def _place(error: BaseException) -> str:
     """The kernel's line if the compiler names one, else the last line outside the machinery."""
     frames = traceback.extract_tb(error.__traceback__)
@@ -45,11 +59,11 @@ def _place(error: BaseException) -> str:
     places.append((str(getattr(error, "filename", "")), getattr(error, "line", None)))
     for file, line in reversed(places):
         if line and not MACHINERY.search(file):
-            return f"({_portable(file)}:{line})"
+            return f"{portable(file)}:{line}"
     return ""
 
 
-def _portable(path: str) -> str:
+def portable(path: str) -> str:
     """Relative to the folder that it is imported from, or else the bare name."""
     file = Path(path)
     folders = [folder for folder in sys.path if folder and file.is_relative_to(folder)]

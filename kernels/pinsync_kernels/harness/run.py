@@ -1,64 +1,86 @@
 """Takes one case from its builder to an outcome."""
 
-import contextlib
+import threading
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
 from pinsync_kernels.api import Case, Comparison, Context, Trial
-from pinsync_kernels.harness import guesses, judge
-from pinsync_kernels.harness.blame import Inconclusive, outcome_of
-from pinsync_kernels.harness.compiler import Watch, start_watch
+from pinsync_kernels.harness import numerics
+from pinsync_kernels.harness.blame import Inconclusive, outcome_of, outside_trouble
+from pinsync_kernels.harness.ledger import Ledger, open_ledger
 from pinsync_kernels.harness.messages import describe
-from pinsync_kernels.harness.no_gpu import fake_gpu, seeming_gpu
 from pinsync_kernels.harness.timing import time_launch
+from pinsync_kernels.harness.verdict import lack_of_code, verdict
 from pinsync_kernels.outcome import Outcome, Stage
+
+# How long a thread that a case has left running may still report to the ledger.
+_SECONDS_FOR_A_THREAD = 30
 
 
 def run_case(
     case: Case,
     context: Context,
-    scratch: Path,
-    timing_lock: Path | None,
+    timing_lock: Path | None = None,
     root: Path | None = None,
     cubins: Path | None = None,
+    start: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """Call it once in a fresh process: libraries remember what they have compiled."""
+    """Call it once in a fresh process: libraries remember what they have compiled.
+
+    `start` comes before the case's own code, and may raise as that does.
+    """
     stage: Stage = "launch" if context.launches else "compile"
     if not case.has_kernels:
         stage = "import"
-    watch = None
+    ledger = open_ledger(context.target, cubins)
+    threads_before = set(threading.enumerate())
     try:
-        watch = start_watch(scratch / "cubins", context.launches)
-        outcome = _attempt(case, context, watch, timing_lock)
+        start()
+        ending = _attempt(case, context, ledger, timing_lock)
     except BaseException as error:
         traceback.print_exception(error)
-        outcome = outcome_of(guesses.doubted(error), stage, context.target)
-    outcome = case.annotate(outcome) if case.annotate else outcome
-    return watch.annotate(outcome, root, cubins) if watch else outcome
+        ending = outcome_of(error, stage, context.target)
+        if ending.verdict == "unsupported":
+            ledger.expected(error)
+        else:
+            ledger.ended_with(error)
+            ledger.end_part(has_raised=not outside_trouble(error))
+    _wait_for(set(threading.enumerate()) - threads_before, ledger)
+    if case.annotate:
+        ending = case.annotate(ending)
+    return verdict(
+        ending, ledger.events(), context.target, needs_kernels=case.has_kernels, root=root
+    )
 
 
-def _attempt(case: Case, context: Context, watch: Watch, timing_lock: Path | None) -> Outcome:
+def _wait_for(threads: set[threading.Thread], ledger: Ledger) -> None:
+    for thread in threads:
+        # The idle threads of a pool end only with the process.
+        if not thread.daemon and not thread.name.startswith("ThreadPoolExecutor"):
+            thread.join(_SECONDS_FOR_A_THREAD)
+            if thread.is_alive():
+                ledger.left_out("a thread that was still running at the end")
+
+
+def _attempt(case: Case, context: Context, ledger: Ledger, timing_lock: Path | None) -> Outcome:
     if case.family and case.family not in context.target.families:
         return Outcome(
             "unsupported", error=f"{context.target.name} can have no {case.family} kernel"
         )
     if not case.has_kernels:
-        # FlashInfer asks about the GPU while it is imported.
-        with contextlib.nullcontext() if context.launches else seeming_gpu(context.target):
-            case.build(context)
+        case.build(context)
         return Outcome("compiled")
     if context.launches:
-        return _run(case, context, watch, timing_lock)
+        return _run(case, context, ledger, timing_lock)
     torch.manual_seed(0)
-    with fake_gpu(context.target):
-        case.build(context).launch()
-    _require_machine_code(watch, context)
+    case.build(context).launch()
     return Outcome("compiled")
 
 
-def _run(case: Case, context: Context, watch: Watch, timing_lock: Path | None) -> Outcome:
+def _run(case: Case, context: Context, ledger: Ledger, timing_lock: Path | None) -> Outcome:
     _require_working_gpu()
     accuracies = []
     for seed in range(case.seeds):
@@ -66,31 +88,32 @@ def _run(case: Case, context: Context, watch: Watch, timing_lock: Path | None) -
         trial = case.build(context)
         torch.cuda.synchronize()
         if trial.compare:
-            return _against_another_stack(trial.compare(), trial, context, watch, timing_lock)
+            return _against_another_stack(trial.compare(), trial, ledger, timing_lock)
         # First, so that a kernel that overwrites its inputs cannot spoil it.
         expected = _reference(trial)
-        calls = watch.calls
+        launches = ledger.launch_count
         outputs = _launch(trial)
-        _require_machine_code(watch, context)
+        _require_machine_code(ledger)
         if expected is None:
-            return Outcome("ran" if trial.checks_itself and watch.calls > calls else "compiled")
-        if watch.calls == calls:
-            raise Inconclusive("the outputs did not come from a CuTe DSL kernel")
-        accuracies.append(judge.compare(outputs, expected))
+            was_checked = trial.checks_itself and ledger.launch_count > launches
+            return Outcome("ran" if was_checked else "compiled")
+        if ledger.launch_count == launches:
+            raise Inconclusive("the outputs did not come from a compiled kernel")
+        accuracies.append(numerics.compare(outputs, expected))
         if case.deterministic:
-            judge.require_same_bits(outputs, _launch(trial))
+            numerics.require_same_bits(outputs, _launch(trial))
 
-    accuracy = judge.worst(accuracies)
+    accuracy = numerics.worst(accuracies)
     if error := accuracy.breach(trial.bounds or case.bounds):
         return Outcome("failed", "numerics", error, figures=accuracy.figures())
     return Outcome("ran", figures=accuracy.figures() | time_launch(trial.launch, timing_lock))
 
 
 def _against_another_stack(
-    found: Comparison, trial: Trial, context: Context, watch: Watch, timing_lock: Path | None
+    found: Comparison, trial: Trial, ledger: Ledger, timing_lock: Path | None
 ) -> Outcome:
-    _require_machine_code(watch, context)
-    if not watch.calls:
+    _require_machine_code(ledger)
+    if not ledger.launch_count:
         return Outcome("compiled", error="the call compiles a kernel, and launches none")
     if not found.reference:
         return Outcome("compiled", error=found.why_not)
@@ -107,21 +130,19 @@ def _require_working_gpu() -> None:
 
 def _reference(trial: Trial) -> list[torch.Tensor] | None:
     try:
-        return judge.copies(trial.reference()) if trial.reference else None
+        return numerics.copies(trial.reference()) if trial.reference else None
     except Exception as error:
         raise Inconclusive(f"the reference failed: {describe(error)}") from error
 
 
 def _launch(trial: Trial) -> list[torch.Tensor]:
-    with judge.poisoned(trial.outputs):
+    with numerics.poisoned(trial.outputs):
         outputs = trial.launch()
     torch.cuda.synchronize()
-    return judge.copies(outputs) if trial.reference else []
+    return numerics.copies(outputs) if trial.reference else []
 
 
-def _require_machine_code(watch: Watch, context: Context) -> None:
-    if not any(kernel.cubin.code_bytes for kernel in watch.kernels):
-        raise Inconclusive("no CuTe DSL kernel was compiled")
-    for name, cubin in watch.kernels:
-        if cubin.sm != context.target.sm:
-            raise Inconclusive(f"{name} was built for sm_{cubin.sm}, not {context.target.name}")
+def _require_machine_code(ledger: Ledger) -> None:
+    """Before numbers are judged, which would otherwise not be a kernel's."""
+    if lack := lack_of_code(ledger.events(), ledger.target):
+        raise Inconclusive(lack)

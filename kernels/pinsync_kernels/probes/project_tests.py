@@ -12,9 +12,18 @@ import pytest
 from _pytest.config import ConftestImportFailure
 
 from pinsync_kernels.api import Context, Unsupported
-from pinsync_kernels.harness import compiler, guesses
-from pinsync_kernels.harness.blame import PACKAGES, Inconclusive, WrongNumbers, outcome_of
+from pinsync_kernels.harness import ledger
+from pinsync_kernels.harness.blame import (
+    PACKAGES,
+    Inconclusive,
+    WrongNumbers,
+    failures_behind,
+    outcome_of,
+    outside_trouble,
+)
+from pinsync_kernels.harness.events import Built, Launched, Steered
 from pinsync_kernels.harness.messages import describe
+from pinsync_kernels.harness.verdict import failure_behind_an_error, swallowed_failures
 from pinsync_kernels.outcome import Outcome, Stage
 from pinsync_kernels.probes.parameters import Spread, Sweep
 from pinsync_kernels.probes.pytest_session import Selection, Test, error_of, run_pytest, skip_reason
@@ -52,8 +61,9 @@ class OneTest:
         self._errors: list[BaseException] = []
         self._skips: list[str] = []
         self._stop = ""
-        self._has_guessed = False
-        self._uses_before = 0
+        # Where the ledger stood when the parameter set began, and whether that has raised.
+        self._start = 0
+        self._has_raised = False
 
     def run(self) -> tuple[()]:
         """Returns if a kernel was proven, wholly or in part, and otherwise raises the reason."""
@@ -85,9 +95,9 @@ class OneTest:
             return Unsupported(f"skipped: {self._skips[0]}")
         if not self._tally.run:
             return Inconclusive(f"{self._selection} selects no test")
-        if self._has_guessed:
+        if any(isinstance(event, Steered) for event in ledger.current().events()):
             return Inconclusive("it reached no kernel, and read values that only a GPU can give")
-        return Unsupported("it uses no CuTe DSL kernel")
+        return Unsupported("it uses no kernel")
 
     def _shortfall(self) -> str:
         tally = self._tally
@@ -149,15 +159,20 @@ class OneTest:
 
     def _run_set(self, item: pytest.Item, sibling: pytest.Item | None) -> None:
         errors, skips = len(self._errors), len(self._skips)
-        self._uses_before = compiler.kernel_uses()
-        guesses.MADE.forget()
+        self._start, self._has_raised = len(ledger.current().events()), False
         # Unhandled, this signal ends the process, even inside the compiler.
         signal.alarm(self._selection.timeout)
         try:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=sibling)
         finally:
             signal.alarm(0)
-        self._has_guessed |= guesses.MADE.values
+        ledger.current().end_part(has_raised=self._has_raised)
+        if (
+            self._has_raised
+            and not self._fatal
+            and failure_behind_an_error(ledger.current().events())
+        ):
+            self._stop = "cut short by a failure"
         self._tally.run += 1
         if len(self._errors) > errors:
             self._tally.undecided += 1
@@ -171,6 +186,8 @@ class OneTest:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if hasattr(report, "wasxfail"):
+            ledger.current().expected_to_fail(self._start)
         if report.skipped or hasattr(report, "wasxfail"):
             self._skips.append(skip_reason(report))
         elif call.excinfo:
@@ -186,13 +203,18 @@ class OneTest:
             self._fatal = self._fatal or error_of(call.excinfo.value)
 
     def _judge(self, error: BaseException, test: str) -> None:
-        if self._context.launches and self._used_kernel() and _is_a_tests_check(error):
+        book = ledger.current()
+        book.ended_with(error)
+        # A test that a made-up value has led astray says nothing of an error that it caught.
+        self._has_raised |= not (outside_trouble(error) or book.has_guessed_size)
+        is_a_check = self._used_kernel() and _is_a_tests_check(error)
+        if self._context.launches and is_a_check and not self._has_swallowed_a_failure():
             self._fatal = WrongNumbers(f"{test}: {describe(error)}")
             return
         stage: Stage = "launch" if self._context.launches else "compile"
-        error = guesses.doubted(error)
         outcome = outcome_of(error, stage, self._context.target)
         if outcome.verdict == "unsupported":
+            book.expected(error)
             self._skips.append(outcome.error or "")
         elif outcome.verdict == "failed" or isinstance(error, MemoryError):
             self._fatal = self._fatal or error
@@ -200,16 +222,24 @@ class OneTest:
             self._errors.append(error)
 
     def _used_kernel(self) -> bool:
-        return compiler.kernel_uses() > self._uses_before
+        events = ledger.current().events()[self._start :]
+        return any(isinstance(event, Built | Launched) for event in events)
+
+    def _has_swallowed_a_failure(self) -> bool:
+        return bool(swallowed_failures(ledger.current().events()[self._start :]))
+
+
+def _builds() -> list[Built]:
+    return [event for event in ledger.current().events() if isinstance(event, Built)]
 
 
 def _kernels_built() -> int:
     """Different ones: a library with no cache compiles the same again and again."""
-    return len(set(compiler._active.kernels)) if compiler._active else 0
+    return len({build.kernel.digest for build in _builds()})
 
 
 def _definitions_built() -> int:
-    return len(set(compiler._active.built)) if compiler._active else 0
+    return len({build.definition for build in _builds()})
 
 
 def _choice(item: pytest.Item) -> dict[str, int]:
@@ -222,4 +252,5 @@ def _is_a_tests_check(error: BaseException) -> bool:
     """As opposed to an assertion that a library or a kernel makes about its arguments."""
     frames = traceback.walk_tb(error.__traceback__)
     packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames}
-    return isinstance(error, AssertionError | pytest.fail.Exception) and not packages & PACKAGES
+    is_a_check = isinstance(error, AssertionError | pytest.fail.Exception)
+    return is_a_check and not packages & PACKAGES and not failures_behind(error)

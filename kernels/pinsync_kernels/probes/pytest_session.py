@@ -16,6 +16,7 @@ from pinsync_kernels.api import Context
 from pinsync_kernels.inputs import READ
 from pinsync_kernels.inputs.pytest_plugin import CollectionNotes
 from pinsync_kernels.probes.comparisons import void_comparisons
+from pinsync_kernels.probes.declared_errors import noting_expected_errors
 
 OPTIONS = ("-p", "no:cacheprovider", "--capture=no", "--tb=native")
 
@@ -52,9 +53,10 @@ def run_pytest(selection: Selection, context: Context, plugin: object) -> int:
         patches.enter_context(mock.patch.dict("os.environ", PYTEST_ADDOPTS=""))
         patches.enter_context(_harmless_addopts(selection))
         patches.enter_context(_tests_from_source())
+        patches.enter_context(noting_expected_errors())
         if not context.launches:
             patches.enter_context(void_comparisons(selection.root))
-            # Fake tensors cause warnings, which a repository may have made into errors.
+            # The simulation causes warnings, which a repository may have made into errors.
             options += ["-W", "ignore"]
         notes = CollectionNotes(is_listing=isinstance(plugin, Lister))
         return pytest.main([*options, *selection.arguments], plugins=[plugin, notes])

@@ -23,7 +23,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pinsync_kernels.api import Case, Context, Probe
+from pinsync_kernels.api import Case, Probe
 from pinsync_kernels.harness.blame import PACKAGES, Inconclusive, outcome_of
 from pinsync_kernels.harness.messages import describe
 from pinsync_kernels.inputs import READ, watch
@@ -31,7 +31,9 @@ from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.targets import TARGETS
 from pinsync_kernels.worker import layers, processes
 from pinsync_kernels.worker.dependencies import Dependencies
+from pinsync_kernels.worker.job import context_of, setup_of
 from pinsync_kernels.worker.supervisor import supervise
+from pinsync_kernels.worker.unbuilt import Unbuilt
 
 _LARGEST_MESSAGE = 1 << 16
 
@@ -43,6 +45,7 @@ class Worker:
         self._channel = channel
         self._job = self._receive()
         self._preloaded: set[str] = set()
+        self._unbuilt: Unbuilt | None = None
         self._dependencies = Dependencies(())
 
     def serve(self) -> None:
@@ -56,12 +59,13 @@ class Worker:
         cases = {f"{p.name}/{case.name}": (p, case) for p in probes for case in p.cases}
         # A family that the target cannot have is no gap.
         families = TARGETS[self._job["target"]].families
+        needs_families = "pair" in self._job["imports"] and not self._job["project_probe"]
         self._send(
             event="ready",
             cases={
                 name: c.family if c.family in families else None for name, (_, c) in cases.items()
             },
-            families=[] if self._job["project_probe"] else families,
+            families=families if needs_families else [],
             inputs={path: digest for p in probes for path, digest in p.inputs.items()},
         )
         # Supervisors report by themselves, so nobody waits for them.
@@ -76,6 +80,7 @@ class Worker:
         PACKAGES.update(m.partition(".")[0] for case in job["imports"].values() for m in case)
         layers.arrange(job["project_paths"], job["environment"], job["base_paths"])
         if spec := job["project_probe"]:
+            self._unbuilt = Unbuilt(Path(spec["root"]))
             # Before any library is imported, since the repository may hold one of them.
             watch(Path(spec["root"]).resolve(), [job["cache"], sysconfig.get_path("stdlib")])
         gc.disable()
@@ -86,10 +91,13 @@ class Worker:
         self._send(event="base")
 
         layers.confirm_packages(job["environment"], job["packages"])
-        from pinsync_kernels.harness.target import prepare
+        from pinsync_kernels.worker.prepare import prepare
 
-        prepare(TARGETS[job["target"]], job["launches"])
-        layers.confirm_flavour(job["cuda"])
+        prepare(setup_of(job, Path.cwd()), job["packages"])
+        if self._unbuilt and not job["launches"]:
+            from pinsync_kernels.simulated_gpu import native_code
+
+            native_code.UNBUILT.extend(self._unbuilt.extensions)
         importlib.import_module("pinsync_kernels.harness.run")
         return self._load_probes()
 
@@ -120,12 +128,15 @@ class Worker:
 
     def _run(self, case: Case, scratch: Path) -> Outcome:
         from pinsync_kernels.harness.run import run_case
+        from pinsync_kernels.worker.prepare import start_case
 
         job = self._job
-        context = Context(TARGETS[job["target"]], job["launches"])
         root = Path(job["project_probe"]["root"]) if job["project_probe"] else None
         lock, cubins = Path(job["timing_lock"]), Path(job["cubins"])
-        outcome = run_case(case, context, scratch, lock, root, cubins)
+        start = partial(start_case, scratch, job["packages"])
+        outcome = run_case(case, context_of(job), lock, root, cubins, start)
+        if self._unbuilt:
+            outcome = self._unbuilt.explain(outcome)
         return dataclasses.replace(outcome, dependencies=self._dependencies.imported())
 
     def _preload(self, probe: Probe) -> None:

@@ -1,35 +1,32 @@
 """Puts a candidate's packages over the base interpreter's, and confirms that they are in use."""
 
 import importlib.metadata
-import re
 import site
 import sys
 from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from pinsync_kernels.harness.blame import PACKAGES, Inconclusive
 
-_COMPILER_MODULE = "cutlass._mlir._mlir_libs._cutlass_ir"
 _MODULES = {"nvidia-cutlass-dsl": "cutlass", "quack-kernels": "quack", "apache-tvm-ffi": "tvm_ffi"}
 # The base supplies it where it has the very release that the stack has.
 _MAY_BE_THE_BASES = "triton"
 
 
-class _NeverFromTheBase:
+def _hide_members_of_the_base(base_paths: Sequence[str]) -> None:
     """The path's order is not enough: FA2's `flash_attn` beats FA4's namespace from anywhere."""
 
-    def __init__(self, base_paths: Sequence[str]) -> None:
-        self._base_paths = base_paths
+    class WithoutTheBasesMembers(PathFinder):
+        @classmethod
+        def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+            if name in PACKAGES and name != _MAY_BE_THE_BASES:
+                path = [folder for folder in sys.path if folder not in base_paths]
+            return PathFinder.find_spec(name, path, target)
 
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if name not in PACKAGES or name == _MAY_BE_THE_BASES:
-            return None
-        folders = [folder for folder in sys.path if folder not in self._base_paths]
-        if spec := PathFinder.find_spec(name, folders):
-            return spec
-        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+    sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutTheBasesMembers
 
 
 def arrange(project: Sequence[str], environment: str | None, base: Sequence[str]) -> None:
@@ -41,7 +38,7 @@ def arrange(project: Sequence[str], environment: str | None, base: Sequence[str]
         # Such as cuda.pathfinder look for libraries there, and not on the path.
         own_sites = site.getsitepackages
         site.getsitepackages = lambda prefixes=None: [environment, *own_sites(prefixes), *base]
-        sys.meta_path.insert(0, _NeverFromTheBase(base))
+        _hide_members_of_the_base(base)
     sys.path[:0] = project
 
 
@@ -59,14 +56,3 @@ def confirm_packages(environment: str | None, packages: Mapping[str, str]) -> No
             found = [importlib.metadata.version(name)]
         if found != [version]:
             raise Inconclusive(f"the environment holds {name} {found}, not {version}")
-
-
-def confirm_flavour(cuda: str) -> None:
-    """With both flavours installed, the DSL quietly takes the newest that the driver supports."""
-    file = getattr(sys.modules.get(_COMPILER_MODULE), "__file__", "")
-    loaded = re.search(r"\.(cu\d+)\.", Path(file).name)
-    if loaded and loaded[1] != cuda:
-        raise Inconclusive(
-            f"the DSL loaded its {loaded[1]} compiler, not {cuda}: update the NVIDIA driver, "
-            f"or pass --cuda {loaded[1]}"
-        )

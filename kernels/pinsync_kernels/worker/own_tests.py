@@ -1,6 +1,5 @@
 """Makes a case of each test that a repository selects. Listing them takes a process of its own."""
 
-import contextlib
 import inspect
 import json
 import sys
@@ -9,8 +8,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 from pinsync_kernels.api import Case, Context, Probe, Trial
-from pinsync_kernels.harness.compiler import start_watch
-from pinsync_kernels.harness.no_gpu import fake_gpu, seeming_gpu
+from pinsync_kernels.harness import ledger
 from pinsync_kernels.inputs import READ
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.probes.project import enter
@@ -36,8 +34,7 @@ def load(name: str, selection: Selection, context: Context, isolate: Isolate) ->
         # An import could start CUDA, which does not survive a fork.
         return Probe(name, cases, inputs=outcome.inputs)
     _note_searches_for(listed["modules"], outcome.inputs)
-    surroundings = partial(seeming_gpu, context.target)
-    return Probe(name, cases, listed["modules"], surroundings, outcome.inputs)
+    return Probe(name, cases, listed["modules"], inputs=outcome.inputs)
 
 
 def _note_searches_for(modules: list[str], listing_notes: dict[str, str]) -> None:
@@ -60,11 +57,10 @@ def case_for(name: str, selection: Selection, test: Test, context: Context) -> C
 
 
 def _list(selection: Selection, context: Context, answer: Path) -> Outcome:
-    start_watch(answer.parent / "cubins", context.launches)
+    ledger.open_ledger(context.target)
     enter(selection.root)
     lister, before = Lister(selection.root), set(sys.modules)
-    with contextlib.nullcontext() if context.launches else fake_gpu(context.target):
-        code = run_pytest(selection, context, lister)
+    code = run_pytest(selection, context, lister)
     modules = [name for name in list(sys.modules) if name not in before and _is_foreign(name)]
     listed = {"tests": lister.tests, "modules": modules}
     answer.write_text(json.dumps(listed))

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pinsync_kernels.api import Context, Probe
+from pinsync_kernels.api import Probe
 from pinsync_kernels.probes import project
-from pinsync_kernels.targets import TARGETS
+from pinsync_kernels.worker.job import context_of
 from pinsync_kernels.worker.supervisor import Isolate
 
 
@@ -26,6 +26,6 @@ def project_probe(spec: Mapping[str, Any], job: Mapping[str, Any], isolate: Isol
         from pinsync_kernels.worker import own_tests
 
         selection = Selection(root, spec["pytest"], job["timeout"], spec.get("repeats", 0))
-        context = Context(TARGETS[job["target"]], job["launches"])
+        context = context_of(job)
         return own_tests.load(name, selection, context, isolate)
     return project.load(name, root, spec["function"])

@@ -1,0 +1,52 @@
+"""A GPU that is not there, for rehearsals. Every private name of torch is in this package.
+
+Its tensors are ordinary `torch.Tensor`s on "cuda", whose memory is the host's. A run on a real GPU
+never imports it.
+"""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+
+from pinsync_kernels.harness import patches
+from pinsync_kernels.simulated_gpu import (
+    autograd,
+    device,
+    driver,
+    graphs,
+    native_code,
+    operators,
+    streams,
+    tensors,
+)
+from pinsync_kernels.targets import Target
+
+# Those that are used without being replaced.
+_PRIVATE_NAMES = (
+    "torch._C:_construct_storage_from_data_pointer",
+    "torch._C:_dispatch_has_kernel_for_dispatch_key",
+    "torch._C:_from_dlpack",
+    "torch._C:_set_only_lift_cpu_tensors",
+    "torch._C:_to_dlpack",
+    "torch:ops.aten.as_strided.default._op_dk",
+    "torch._tensor_str:_str",
+    "torch.autograd.variable:Variable._execution_engine",
+    "torch.cuda:_lazy_init",
+    "torch.library:Library._register_fake",
+    "torch.library:_impls",
+)
+
+
+@contextlib.contextmanager
+def simulate(target: Target, cuda: str = "cu13") -> Iterator[None]:
+    """Inside, torch and CUDA's bindings seem to have one GPU of the target's kind."""
+    for name in _PRIVATE_NAMES:
+        patches.find(name)
+    with contextlib.ExitStack() as undo:
+        device.install(undo, target, cuda)
+        driver.install(undo, target)
+        for part in (streams, graphs, tensors, autograd, native_code, operators):
+            part.install(undo)
+        # torch's rules for shapes import its compiler, which no case should have to wait for.
+        importlib.import_module("torch._dynamo")
+        yield
