@@ -11,7 +11,7 @@ from pinsync.report.findings import finding_fields, wants_colour
 from pinsync.report.kernels import kernel_fields, kernel_table
 from pinsync.report.terminal import block
 from pinsync.rules.kernels import Entry, inventory, own_inventory, root_stacks
-from pinsync.rules.names import unread_code
+from pinsync.rules.name_findings import unread_code
 from pinsync.rules.survey import Survey
 
 

@@ -11,7 +11,7 @@ from pinsync.repository.installs import Install
 from pinsync.repository.manifests.draft import name_of
 from pinsync.rules.judgments import Judged
 from pinsync.rules.kernels import own_inventory
-from pinsync.rules.names import partly_broken, summarize
+from pinsync.rules.name_findings import partly_broken, summarize
 from pinsync.rules.scripts import unjudged_commands
 from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import unread_others

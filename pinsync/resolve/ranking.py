@@ -22,7 +22,7 @@ from pinsync.repository.project import Project
 from pinsync.rules.advice import release_that_allows
 from pinsync.rules.choice import keeps_to_ranges
 from pinsync.rules.ignores import Ignores
-from pinsync.rules.names import summarize
+from pinsync.rules.name_findings import summarize
 from pinsync.rules.obstacles import Clearing
 from pinsync.rules.survey import Survey
 from pinsync.solve.demands import exactly

@@ -7,7 +7,7 @@ from pinsync.repository.project import Project
 from pinsync.rules.copies import incomplete_constraints, stale_locks, stale_mentions
 from pinsync.rules.evidence import missing_proof
 from pinsync.rules.kernels import too_few_kernels
-from pinsync.rules.names import names_of
+from pinsync.rules.name_findings import names_of
 from pinsync.rules.pins import drift, idle_extras, loose_pins, lost_cuda_extras
 from pinsync.rules.scripts import script_steps, unknown_options
 from pinsync.rules.sightings import unread_copies

@@ -18,7 +18,7 @@ from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
 from pinsync.rules.advice import release_that_allows, way_out
 from pinsync.rules.judgments import Judgment
-from pinsync.rules.names import broken_members, lost_names
+from pinsync.rules.name_findings import broken_members, lost_names
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
 from pinsync.stacks.search import Search
