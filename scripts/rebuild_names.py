@@ -36,7 +36,7 @@ from pinsync.system.cache import cache_root
 from pinsync.system.files import write_atomically
 from pinsync.verify.base import find_base, provided_by
 from pinsync.verify.environments import ensure_environment, wheel_files
-from pinsync.verify.names import census
+from pinsync.verify.name_census import census
 from pinsync.verify.probe_source import snapshot_probes
 
 NAMES = Path(__file__).resolve().parents[1] / "constraints" / "names"

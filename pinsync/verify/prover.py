@@ -20,7 +20,7 @@ from pinsync.solve.selection import with_probe
 from pinsync.verify.campaign import Campaign, RunOptions
 from pinsync.verify.environments import wheel_files
 from pinsync.verify.executor import Reference, Task
-from pinsync.verify.names import learn_names
+from pinsync.verify.name_census import learn_names
 from pinsync.verify.plan import Planner, Subject
 from pinsync.verify.recorded_calls import reference_for, with_recorded_wheels
 from pinsync.verify.regressions import regressions

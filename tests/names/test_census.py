@@ -11,7 +11,7 @@ from pinsync.model.errors import MachineError
 from pinsync.model.pair import DSL
 from pinsync.repository.code.scan import Code
 from pinsync.system.interpreter import inspect_interpreter
-from pinsync.verify import names
+from pinsync.verify import name_census
 from pinsync.verify.probe_source import snapshot_probes
 
 CORE = """
@@ -58,7 +58,7 @@ def package(tree):
 
 
 def test_finds_what_only_an_import_shows(package, base, cache):
-    found = names.census("cutlass", package, base, snapshot_probes(cache).folder, cache)
+    found = name_census.census("cutlass", package, base, snapshot_probes(cache).folder, cache)
     core = found["cutlass.cute.core"]
     assert core["Old"] == core["New"] == "(a,/,b=,*,arch=)>cutlass.cute.core:New"
     assert found["cutlass.cute.core:New"] == {"create": "(*,stages)", "mlir_type": ""}
@@ -69,11 +69,11 @@ def test_finds_what_only_an_import_shows(package, base, cache):
 def test_a_package_that_does_not_import_has_no_table(package, base, cache):
     (package / "cutlass/__init__.py").write_text("raise OSError('no library')")
     with pytest.raises(MachineError, match="no library"):
-        names.census("cutlass", package, base, snapshot_probes(cache).folder, cache)
+        name_census.census("cutlass", package, base, snapshot_probes(cache).folder, cache)
 
 
 def test_an_unknown_release_is_learned(package, base, cache, tree, monkeypatch):
-    monkeypatch.setattr(names, "ensure_environment", lambda *_: package)
+    monkeypatch.setattr(name_census, "ensure_environment", lambda *_: package)
     root = tree({"own/a.py": "from cutlass import cute\ncute.core.Old\ncute.Tensor\n"}) / "own"
     code, packages = Code(root, NameTables(cache)), {DSL: "9.0"}
     task = SimpleNamespace(
@@ -81,6 +81,6 @@ def test_an_unknown_release_is_learned(package, base, cache, tree, monkeypatch):
         wheels=(),
         kernels=snapshot_probes(cache).folder,
     )
-    names.learn_names(code, [task], base)
+    name_census.learn_names(code, [task], base)
     assert unjudged(packages, code) == []
     assert [each.name for each in missing_names(packages, code)] == ["cutlass.cute.Tensor"]
