@@ -10,7 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 
 from pinsync_kernels.calls import stand_ins
-from pinsync_kernels.calls.recorder.names import attribute, bare_function, is_nameable
+from pinsync_kernels.calls.recorder.qualified_names import attribute, bare_function, is_nameable
 from pinsync_kernels.calls.recorder.sources import is_kernel_file
 from pinsync_kernels.harness import ledger
 from pinsync_kernels.harness.blame import BASE, PACKAGES, Inconclusive, outcome_of
