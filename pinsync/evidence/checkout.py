@@ -9,15 +9,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
 from stat import S_ISREG
-from typing import TYPE_CHECKING
 
+from pinsync.evidence import outline as outlines
 from pinsync.evidence.inputs import ABSENT, UNKNOWN, essence, split
+from pinsync.evidence.outline import Outline
 from pinsync.evidence.secrets import is_secret
 from pinsync.evidence.sources import selectors
 from pinsync.model.probes import ProjectProbe
-
-if TYPE_CHECKING:
-    from pinsync.evidence.outline import Outline
 
 _PARTS_OF_FILES = ("module", "test-module", "function", "pytest-settings")
 # evidence.dependencies judges these.
@@ -31,10 +29,13 @@ _NOT_SEARCHED = re.compile(r"\..*|.*\.egg|__pycache__|build|dist|node_modules|ve
 class Checkout:
     """A project's files at one moment: no input is looked at twice."""
 
-    def __init__(self, root: Path, probe: ProjectProbe | None = None) -> None:
+    def __init__(
+        self, root: Path, probe: ProjectProbe | None = None, cache: Path | None = None
+    ) -> None:
         """Without the `probe`, its selection of tests is taken to be unchanged."""
         self._root = root
         self._probe = probe
+        self._cache = cache
         self._verdicts: dict[tuple[str, str], bool] = {}
         self._contents: dict[str, str] = {}
         self._entries: dict[str, list[str]] = {}
@@ -97,9 +98,9 @@ class Checkout:
             self._contents[path] = self._read(path)
         return self._contents[path]
 
-    def outline(self, path: str) -> "Outline | None":
+    def outline(self, path: str) -> Outline | None:
         file, content = self._locate(path), self.content(path)
-        return _outline(file, content) if file and content != ABSENT else None
+        return _outline(file, content, self._cache) if file and content != ABSENT else None
 
     def collected(self, glob: str) -> list[str]:
         """The Python files that match FOLDER/**/PATTERN."""
@@ -120,10 +121,8 @@ class Checkout:
         if outline is None:
             return None
         if kind == "function":
-            return outline.function(subject.rpartition(":")[2])
-        if kind == "module":
-            return outline.module
-        return " ".join([outline.module_without_tests, *sorted(outline.test_headers)])
+            return outline.functions.get(subject.rpartition(":")[2])
+        return outline.module if kind == "module" else outline.test_module
 
     def _locate(self, path: str) -> Path | None:
         """None outside the git checkout, since evidence may come from anybody."""
@@ -234,12 +233,17 @@ def _digest_bytes(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:12]
 
 
-@lru_cache(maxsize=1 << 10)
-def _outline(file: Path, content: str) -> "Outline | None":
-    from pinsync.evidence.outline import Outline
+@lru_cache(maxsize=1 << 12)
+def _outline(file: Path, content: str, cache: Path | None) -> Outline | None:
+    if cache and (known := outlines.recall(cache, content)):
+        return known
+    from pinsync.evidence.code_digests import outline_of
 
     try:
         source = file.read_bytes()
-        return Outline(source) if _digest_bytes(source) == content else None
-    except (OSError, SyntaxError):
+    except OSError:
         return None
+    outline = outline_of(source) if _digest_bytes(source) == content else None
+    if cache and outline:
+        outlines.keep(cache, content, outline)
+    return outline

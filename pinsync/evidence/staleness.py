@@ -20,12 +20,13 @@ class Staleness:
         root: Path,
         probe: ProjectProbe,
         requirements_of: Callable[[frozenset[str]], Requirements] | None = None,
+        cache: Path | None = None,
     ) -> None:
         """Without `requirements_of`, the versions that cases imported are taken to be unchanged."""
         self._root = root
         self._probe = probe
         self._requirements_of = requirements_of
-        self._checkout = Checkout(root, probe)
+        self._checkout = Checkout(root, probe, cache)
         self._source = digest_definition(root, probe)
 
     def current(self, record: Record) -> Record:

@@ -26,5 +26,7 @@ class Freshness:
             project = self._project
             probe = next(each for each in project.settings.probes if each.name == suite)
             requirements_of = cache(partial(read_requirements, project))
-            self._by_probe[suite] = Staleness(project.root, probe, requirements_of)
+            self._by_probe[suite] = Staleness(
+                project.root, probe, requirements_of, project.code.tables.cache
+            )
         return self._by_probe[suite].current(record)

@@ -28,6 +28,7 @@ SECTIONS = {
     "probes": "copies of the probes",
     "names": "the names of releases that pinsync does not know",
     "scans": "what repositories' code uses of the DSL",
+    "outlines": "digests of the functions in repositories' files",
     "checkouts": "the files of the base of a change",
     "bytecode": "compiled Python",
     "scratch": "files of runs under way, or killed",

@@ -28,7 +28,7 @@ class Memory:
         self._folder = cache / "results" / task.key
         self._task = task
         root = task.project_root
-        self._checkout = Checkout(root, task.project_probe) if root else None
+        self._checkout = Checkout(root, task.project_probe, cache) if root else None
 
     def listing(self) -> Listing | None:
         """The one that holds. Failing that, a stale one with every case that was ever listed."""

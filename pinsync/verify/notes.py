@@ -27,21 +27,25 @@ _LOCATION = re.compile(r".*(CACHE.*|_DIR|_HOME|_PATH|_ROOT|_PROXY)", re.IGNORECA
 _OF_A_CI_SYSTEM = re.compile(r"CI|(BUILDKITE|CI_|GITHUB_|GITLAB_).*")
 
 
-def case_inputs(notes: Mapping[str, str], task: Task, since: int) -> dict[str, str]:
+def case_inputs(
+    notes: Mapping[str, str], task: Task, since: int, cache: Path | None = None
+) -> dict[str, str]:
     """`since` is when the worker started, in nanoseconds."""
     if not (task.project_root and task.project_probe):
         return {}
-    reading = _Reading(notes, task, task.project_root, since)
+    reading = _Reading(notes, task, task.project_root, since, cache)
     for file in source_files(task.project_root, task.project_probe):
         reading.add_source(file.relative_to(task.project_root).as_posix())
     reading.add_missing_packages()
     return reading.inputs
 
 
-def listing_inputs(notes: Mapping[str, str], task: Task, since: int) -> dict[str, str]:
+def listing_inputs(
+    notes: Mapping[str, str], task: Task, since: int, cache: Path | None = None
+) -> dict[str, str]:
     if not (task.project_root and task.project_probe and task.project_probe.pytest):
         return {}
-    reading = _Reading(notes, task, task.project_root, since)
+    reading = _Reading(notes, task, task.project_root, since, cache)
     reading.add(SELECTION)
     return reading.inputs
 
@@ -49,11 +53,13 @@ def listing_inputs(notes: Mapping[str, str], task: Task, since: int) -> dict[str
 class _Reading:
     """The worker says what it saw. What has changed since then is stored so that it is stale."""
 
-    def __init__(self, notes: Mapping[str, str], task: Task, root: Path, since: int) -> None:
+    def __init__(
+        self, notes: Mapping[str, str], task: Task, root: Path, since: int, cache: Path | None
+    ) -> None:
         self.inputs: dict[str, str] = {}
         self._root = root
         self._since = since
-        self._checkout = Checkout(root, task.project_probe)
+        self._checkout = Checkout(root, task.project_probe, cache)
         self._notes: dict[str, dict[str, str]] = defaultdict(dict)
         for key, seen in notes.items():
             kind, _, subject = key.partition(":")

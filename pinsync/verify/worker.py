@@ -50,6 +50,7 @@ class Worker:
         self.waiting: deque[str] = deque()
         self.running: dict[str, tuple[Path, float]] = {}
         self._scratch = scratch
+        self._cache = placement.cache
         self._dispatched = 0
         self._started_ns = time.time_ns()
         self._base_imported = False
@@ -135,13 +136,13 @@ class Worker:
                 pass
 
     def _listing(self, message: dict[str, Any]) -> Listing:
-        inputs = listing_inputs(message["inputs"], self.task, self._started_ns)
+        inputs = listing_inputs(message["inputs"], self.task, self._started_ns, self._cache)
         file = self._scratch / _COLLECTION
         collection = file.read_text() if file.exists() else ""
         return Listing(message["cases"], message["families"], inputs, collection)
 
     def _result(self, outcome: dict[str, Any]) -> CaseResult:
-        inputs = case_inputs(outcome["inputs"], self.task, self._started_ns)
+        inputs = case_inputs(outcome["inputs"], self.task, self._started_ns, self._cache)
         return _result(outcome)._replace(inputs=inputs)
 
     def _lost(self) -> Stopped:
