@@ -43,13 +43,13 @@ class Sample(NamedTuple):
     done: "subprocess.CompletedProcess[str]"
 
 
-def timed(command: list[str]) -> Sample:
+def timed(command: list[str], codes: tuple[int, ...] = (0,)) -> Sample:
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("PIP_", "UV_"))}
     variables |= {"PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1"}
     before, started = os.times(), time.perf_counter()
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     wall, after = time.perf_counter() - started, os.times()
-    if done.returncode:
+    if done.returncode not in codes:
         raise SystemExit(f"{command[0]} exited with {done.returncode}: {done.stderr}{done.stdout}")
     return Sample(wall, sum(after[2:4]) - sum(before[2:4]), done)
 

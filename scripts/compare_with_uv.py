@@ -2,8 +2,8 @@
 
     python scripts/compare_with_uv.py REPOSITORY... [--index-url URL]
 
-For each pyproject.toml section and requirements file that has a judged stack, uv compiles the file
-itself. `check --online` must agree with it on every member. Offline, a stack that is called exact
+uv compiles each pyproject.toml section and requirements file that `check` judges.
+`check --online` must agree with it on every member. Offline, a stack that is called exact
 or proven must. Exits 1 if one does not.
 
 uv gets one index and no other. It may build a package that has no wheel to read its needs, so give
@@ -11,16 +11,16 @@ this only repositories that you trust.
 """
 
 import argparse
-import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from packaging.version import Version
 from uv import find_uv_bin
@@ -29,10 +29,11 @@ from pinsync.index.client import default_index
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.pair import DSL
 from pinsync.model.settings import SourceOptions
-from pinsync.repository.discovery import installs
+from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
 from pinsync.repository.project import open_project
 from pinsync.repository.settings.load import load_settings
+from pinsync.rules.survey import Survey
 from pinsync.solve.online import OnlineResolver, python_for
 
 MEMBERS = Knowledge().members
@@ -43,21 +44,11 @@ VARIABLES |= {"PIP_CONFIG_FILE": os.devnull}
 _INDEX_OPTION = re.compile(r"(?m)^(?:--(?:extra-)?index-url|--find-links|-[if])\b.*$")
 _SECONDS_FOR_UV = 180
 
-Stack = dict[str, Any]
 
-
-def judged(root: Path, *options: str) -> list[Stack]:
-    command = [sys.executable, "-m", "pinsync", "check", str(root), "--format=json", *options]
-    done = subprocess.run(command, env=VARIABLES, capture_output=True, text=True)
-    if done.returncode not in (0, 1):
-        raise SystemExit(f"pinsync exited with {done.returncode}: {done.stderr}")
-    return json.loads(done.stdout)["stacks"]
-
-
-def as_a_list(install: Install) -> dict[str, str]:
-    """The files that give uv an install's own lines, less those that name a URL or a folder."""
+def as_a_list(install: Install, left_out: frozenset[str]) -> dict[str, str]:
+    """The files that give uv an install's own lines, less those that the index cannot meet."""
     files = {"requirement": "", "constraint": "", "override": ""}
-    from_urls = {each.name for each in install.declarations if each.url}
+    from_urls = left_out.union(each.name for each in install.declarations if each.url)
     for each in install.declarations:
         if each.role in files and each.name not in from_urls and not each.scope:
             extras = f"[{','.join(each.extras)}]" if each.extras else ""
@@ -67,11 +58,14 @@ def as_a_list(install: Install) -> dict[str, str]:
     return files
 
 
-def with_uv(root: Path, install: Install, index: str) -> tuple[dict[str, str] | None, str]:
+def with_uv(
+    root: Path, install: Install, left_out: frozenset[str], index: str
+) -> tuple[dict[str, str] | None, str]:
     """uv's picks, or None, and a word on how it got them or why it did not.
 
     The file goes to uv as it is. Where it names other hosts or needs a build of the project
-    itself, uv gets the file's lines instead, as pinsync has read them.
+    itself, uv gets the file's lines instead, as pinsync has read them. `left_out` holds the
+    packages that the index lacks, which would stop uv.
     """
     path = root / install.path
     python = python_for(install.requires_python, ".".join(map(str, sys.version_info[:3])))
@@ -91,13 +85,14 @@ def with_uv(root: Path, install: Install, index: str) -> tuple[dict[str, str] | 
     with tempfile.TemporaryDirectory() as scratch:
         locked = Path(scratch, "locked.txt")
         locked.write_text("".join(f"{name}=={version}\n" for name, version in install.locked))
-        words += ["-o", str(locked)]
-        if is_self_contained(path, install):
+        # So that no build backend is fetched, such as those that download a wheel from elsewhere.
+        words += ["--no-build-isolation", "-o", str(locked)]
+        if not left_out and is_self_contained(path, install):
             kind, _, name = install.section.partition(":")
             words += [path.name, *((f"--{kind}", name) if name else ())]
             folder, how = path.parent, "the file"
         else:
-            for role, text in as_a_list(install).items():
+            for role, text in as_a_list(install, left_out).items():
                 Path(scratch, f"{role}s.in").write_text(text)
             words += ["requirements.in", "-c", "constraints.in", "--overrides", "overrides.in"]
             words += ["--excludes", "excludes.in"]
@@ -138,53 +133,56 @@ def is_self_contained(path: Path, install: Install) -> bool:
     return not (install.indexes or any(is_elsewhere))
 
 
-def differences(stack: Stack, picked: dict[str, str]) -> list[str]:
+def differences(stack: Stack | None, picked: dict[str, str]) -> list[str]:
+    if stack is None:
+        return [f"no stack against {DSL} {picked[DSL]}"] if DSL in picked else []
     found = []
     for name, member in MEMBERS.items():
-        ours, theirs = stack["packages"].get(name), picked.get(name)
-        is_left_out = ours is None and member.everywhere
+        ours, theirs = stack.packages.get(name), picked.get(name)
+        is_left_out = (ours is None and member.everywhere) or name in stack.unread
         if ours != theirs and not is_left_out:
             found.append(f"{name} {ours} against {theirs}")
     cuda = "cu13" if f"{DSL}-libs-cu13" in picked else "cu12"
-    if DSL in picked and stack["cuda"] != cuda:
-        found.append(f"{stack['cuda']} against {cuda}")
+    if DSL in picked and stack.cuda not in (cuda, ""):
+        found.append(f"{stack.cuda} against {cuda}")
     return found
 
 
-def every_install(root: Path, index: str) -> dict[tuple[str, str, str], Install]:
-    """Those that uv can be asked about: no script, no lock, and no file that has several."""
-    with closing(OnlineResolver(SourceOptions(index))) as resolver:
-        settings = load_settings(root)._replace(online=resolver, policy="exact")
-        found = installs(open_project(root, settings))
-    by_place: dict[tuple[str, str, str], list[Install]] = {}
-    for each in found:
-        if not (each.is_script or each.is_lock):
-            by_place.setdefault((each.path, each.section, each.machine), []).append(each)
-    return {place: alike[0] for place, alike in by_place.items() if len(alike) == 1}
+def judged(
+    root: Path, resolver: OnlineResolver | None
+) -> Iterator[tuple[Install, Stack | None, str]]:
+    """Each list that `check` judges, with each of its stacks and what is claimed of that."""
+    settings = load_settings(root)._replace(online=resolver, policy="exact", cuda=())
+    survey = Survey(open_project(root, settings, everything=True))
+    for install, assessments, _ in survey.judgments.everything:
+        if install.is_script or install.is_lock or install.is_optional:
+            continue
+        if not assessments:
+            yield install, None, "no stack"
+        for each in assessments:
+            stack = each.stack
+            # A project inside the root's has the root's flavour, which uv alone cannot know.
+            if survey.judgments.settings_for(install).cuda:
+                stack = stack._replace(cuda="")
+            is_proven = resolver is None and each.is_proven and not stack.doubt
+            yield install, stack, "proven" if is_proven else stack.certainty
 
 
 def compare(root: Path, index: str, counts: Counter[str]) -> None:
-    reports = {"online": judged(root, "--online", "--index-url", index), "offline": judged(root)}
-    known = every_install(root, index)
-    answers: dict[Install, tuple[dict[str, str] | None, str]] = {}
-    for mode, stacks in reports.items():
-        for stack in stacks:
-            install = known.get((stack["path"], stack["section"], stack["machine"]))
-            if install is None or stack["combined"]:
-                continue
-            if install not in answers:
-                answers[install] = with_uv(root, install, index)
-            picked, how = answers[install]
-            claim = "proven" if mode == "offline" and stack["proven"] else stack["certainty"]
-            different = differences(stack, picked) if picked is not None else []
-            outcome = "no answer" if picked is None else "differs" if different else "agrees"
-            is_promised = mode == "online" or claim != "forecast"
-            counts[f"{mode}, {claim}: {outcome}"] += 1
-            counts["wrong"] += is_promised and bool(different)
-            place = f"{root.name}/{install.path} {install.section} {install.machine}"
-            print(
-                f"{place}: {mode}, {claim}: {outcome} ({'; '.join(different) or how})", flush=True
-            )
+    project = open_project(root, everything=True)
+    ask_uv = cache(partial(with_uv, root, index=index))
+    with closing(OnlineResolver(SourceOptions(index))) as resolver:
+        for mode, online in (("online", resolver), ("offline", None)):
+            for install, stack, claim in judged(root, online):
+                picked, how = ask_uv(install, frozenset(resolver(project, install, {}).passed_over))
+                different = differences(stack, picked) if picked is not None else []
+                outcome = "no answer" if picked is None else "differs" if different else "agrees"
+                is_promised = online is not None or claim in ("exact", "proven")
+                counts[f"{mode}, {claim}: {outcome}"] += 1
+                counts["wrong"] += is_promised and bool(different)
+                place = " ".join(filter(None, (install.path, install.section, install.machine)))
+                detail = "; ".join(different) or how
+                print(f"{root.name}/{place}: {mode}, {claim}: {outcome} ({detail})", flush=True)
 
 
 def main() -> int:

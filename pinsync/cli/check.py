@@ -3,11 +3,11 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from pinsync.cli import options
+from pinsync.cli.online import add_online, resolving
 from pinsync.cli.options import load_project
 from pinsync.edits.journal import refuse_unfinished_edit
 from pinsync.model.errors import InputError
@@ -30,9 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repair.add_argument("--fix", action="store_true", help="bring the pins into step, then check")
     repair.add_argument("--diff", action="store_true", help="print what --fix would change")
     parser.add_argument("--strict", action="store_true", help="exit with 1 on warnings too")
-    parser.add_argument(
-        "--online", action="store_true", help="resolve from the index, with every dependency"
-    )
+    add_online(parser)
     parser.add_argument("--base", metavar="REV", help="also judge what changed since this revision")
     parser.add_argument(
         "--only-new", action="store_true", help="with --base: count only what the change brought"
@@ -57,11 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _refuse_idle_options(arguments)
-    if not arguments.online:
-        return _run(arguments)
-    from pinsync.solve.online import OnlineResolver
-
-    with closing(OnlineResolver(options.source_options(arguments))) as arguments.resolver:
+    with resolving(arguments):
         return _run(arguments)
 
 

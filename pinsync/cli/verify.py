@@ -7,6 +7,7 @@ from functools import partial
 
 from pinsync.adopt.named_tests import PROBE_NAME, with_only_tests
 from pinsync.cli import options
+from pinsync.cli.online import add_online, resolving
 from pinsync.cli.options import load_project
 from pinsync.cli.proving import open_prover
 from pinsync.model.errors import InputError
@@ -30,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NODE",
         help="rehearse only these tests, such as tests/test_gemm.py::test_fp8, and record nothing",
     )
+    add_online(parser)
     options.add_pairs(parser)
     options.add_selection(parser)
     options.add_sources(parser)
@@ -37,6 +39,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    with resolving(arguments):
+        return _run(arguments)
+
+
+def _run(arguments: Namespace) -> int:
     project = load_project(arguments, need_manifests=not arguments.pairs, everything=True)
     if arguments.tests:
         verification = _verify_tests(arguments, project)

@@ -151,7 +151,9 @@ class StackChange:
             message = f"{said}, and no evidence covers {', '.join(moved + unread)}"
             # The base interpreter supplies torch, so only another interpreter can try a new one.
             from_base = [name for name in moved if self._members[name].from_base]
-            command = "`pinsync verify`"
+            command = (
+                "`pinsync verify --online`" if self.after.settings.online else "`pinsync verify`"
+            )
             if from_base:
                 command = (
                     f"`pinsync verify --python PATH` with a Python that has this {from_base[0]}"

@@ -160,7 +160,6 @@ def _fields(survey: Survey, judged: Judged) -> dict[str, Any]:
         "targets": {target: assessment.verdict(target) for target in survey.judge.targets},
         "path": install.path,
         "section": install.section,
-        "combined": install.is_optional,
         "certainty": stack.certainty,
         "unseen": list(stack.doubt.unseen) if stack.doubt else [],
         "origins": {name: origin.how for name, origin in stack.origins.items()},

@@ -104,6 +104,7 @@ def _unproven(
             )
     option = "" if stack.machine == survey.installs[0].machine else f" --pair {stack.core.argument}"
     where = " on a machine with that GPU" if "ran" in map(require.get, targets) else ""
+    option += " --online" if survey.settings.online else ""
     remedy = f"run `pinsync verify{option}`{where}, and commit {survey.settings.evidence}"
     location, related = pointing(install, stack)
     severity: Severity = "error" if targets[0] in require else "warning"

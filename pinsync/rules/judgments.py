@@ -79,7 +79,7 @@ class Judgments:
         others: dict[object, Install] = {}
         # Copies of one list give the same stacks, so the first speaks for them all.
         for install in filter(self._stands_alone, self._installs):
-            others.setdefault((install.facts, self._settings_for(install).cuda), install)
+            others.setdefault((install.facts, self.settings_for(install).cuda), install)
         return list(map(self.of, dict.fromkeys([*self.leading, *others.values()])))
 
     @cached_property
@@ -176,7 +176,7 @@ class Judgments:
         return self._judge.names.for_package(owners.package_held_by(install), owners.package_of)
 
     def _forecast(self, install: Install) -> Forecast:
-        project, settings = self._project, self._settings_for(install)
+        project, settings = self._project, self.settings_for(install)
         if settings.online and not install.is_trial:
             from pinsync.stacks.online import resolved
 
@@ -200,7 +200,7 @@ class Judgments:
         self._first.setdefault(key, assessment)
         return assessment
 
-    def _settings_for(self, install: Install) -> Settings:
+    def settings_for(self, install: Install) -> Settings:
         """A project inside the root's is installed with it, and so gets the root's cu13 too."""
         settings, root = self._project.settings, self._installs[0]
         folder, inner = (each.path.rpartition("/")[0] for each in (root, install))
