@@ -66,9 +66,13 @@ def _one_sided_bumps(stacks: StackChange, old: _OldPins, track: Install) -> Iter
         stayed = track.named(partner)
         if not moved or not all(map(old.is_unchanged, stayed)):
             continue
-        assessments = survey.judgments.of(track).assessments if track.pair else []
-        is_proven = any(each.is_proven for each in assessments)
-        remedy = f"nothing, if that is meant: {track.pair} is proven" if is_proven else _MOVE_BOTH
+        if not any(each.specifier or each.url for each in stayed):
+            continue  # A bare name has no version to move.
+        assessments = survey.judgments.of(track).assessments
+        is_proven = bool(assessments) and all(each.is_proven for each in assessments)
+        remedy = _MOVE_BOTH
+        if is_proven:
+            remedy = f"nothing, if that is meant: {assessments[0].stack.core} is proven"
         yield Finding(
             "one-sided-bump",
             "warning" if is_proven or stacks.is_way_back else "error",

@@ -62,6 +62,12 @@ def test_a_one_sided_bump_to_a_proven_pair_is_a_warning(gate):
     assert gate({ROOT: OLD}, after) == [f"one-sided-bump warning {ROOT}:1"]
 
 
+def test_a_bare_name_in_a_script_is_no_pin_that_stayed_behind(gate):
+    before = {ROOT: "nvidia-cutlass-dsl[cu13]==4.7.1", "ci.sh": "pip install quack-kernels"}
+
+    assert gate(before, {ROOT: "nvidia-cutlass-dsl[cu13]==4.8.0"}) == []
+
+
 def test_half_a_pair_may_move_alone(gate):
     after = {ROOT: "nvidia-cutlass-dsl[cu13]==9.1", EVIDENCE: evidence("9.1,none")}
     assert gate({ROOT: "nvidia-cutlass-dsl[cu13]==9.0"}, after) == []
