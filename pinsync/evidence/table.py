@@ -1,6 +1,5 @@
 """What many cases have in common, such as the files that they read, with each entry once."""
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -32,4 +31,6 @@ class Table:
 
 def group_name(group: Mapping[str, str]) -> str:
     """By content, so that no merge of a file's text can give a case the inputs of another."""
+    import hashlib  # `check` mostly does without it.
+
     return hashlib.sha256(json.dumps(group, sort_keys=True).encode()).hexdigest()[:10]

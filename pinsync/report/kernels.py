@@ -6,7 +6,6 @@ from typing import Any
 
 from pinsync.model.pair import DSL
 from pinsync.model.text import counted
-from pinsync.report.page import text_table
 from pinsync.repository.code.compilers import COMPILERS
 from pinsync.rules.kernels import Entry, by_compiler, count_proven
 
@@ -58,6 +57,9 @@ def kernel_table(entries: Sequence[Entry]) -> str:
 
 def _rows(entries: Sequence[Entry]) -> Iterator[str]:
     """The verdicts come first, as paths are long and of any length."""
+    # `check` uses this module too, and has no need of pages.
+    from pinsync.report.page import text_table
+
     rows = []
     for kernel, _, verdicts in sorted(entries, key=lambda each: not each.kernel.is_shipped):
         cells = ("-" if each == "unknown" else each for each in verdicts.values())

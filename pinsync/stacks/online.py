@@ -10,7 +10,8 @@ from pinsync.repository.installs import Install
 from pinsync.repository.manifests.draft import parse_requirement
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project
-from pinsync.stacks.manifests import Clash, Forecast, forecast, installer_view, stacks_of
+from pinsync.stacks.from_picks import stacks_of
+from pinsync.stacks.manifests import Clash, Forecast, forecast, installer_view
 
 
 def resolved(project: Project, install: Install, settings: Settings) -> Forecast:
