@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+from typing import Any
 
 from pinsync_kernels.api import Case, Context, Probe, Trial
 from pinsync_kernels.harness import ledger
@@ -14,36 +15,54 @@ from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.probes.project import enter
 from pinsync_kernels.probes.project_tests import OneTest
 from pinsync_kernels.probes.pytest_session import Lister, Selection, Test, run_pytest
+from pinsync_kernels.worker import collection
 from pinsync_kernels.worker.supervisor import Isolate
 
 
 def load(name: str, selection: Selection, context: Context, isolate: Isolate) -> Probe:
-    scratch = Path("listing").absolute()
-    scratch.mkdir()
-    answer = scratch / "tests.json"
-    outcome = isolate(partial(_list, selection, context, answer), scratch)
-    listed = json.loads(answer.read_bytes()) if outcome.verdict == "compiled" else {}
+    listed = collection.recall(selection.root)
+    notes: dict[str, str] = {}
+    if listed is None:
+        listed, notes = _collect(selection, context, isolate)
     if not listed.get("tests"):
         # This case meets the same trouble, and is judged by it.
-        return Probe(name, [case_for("tests", selection, Test(), context)], inputs=outcome.inputs)
+        return Probe(name, [case_for("tests", selection, Test(), context)], inputs=notes)
     cases = [
         case_for(case, selection, Test(file, function, frozenset(sets)), context)
         for case, (file, function, sets) in listed["tests"].items()
     ]
     if context.launches:
         # An import could start CUDA, which does not survive a fork.
-        return Probe(name, cases, inputs=outcome.inputs)
-    _note_searches_for(listed["modules"], outcome.inputs)
-    return Probe(name, cases, listed["modules"], inputs=outcome.inputs)
+        return Probe(name, cases, inputs=notes)
+    # A case finds these imported already, so it does not look for them among the tests.
+    for path in listed["searches"]:
+        READ.add("import", path)
+    return Probe(name, cases, listed["modules"], inputs=notes)
 
 
-def _note_searches_for(modules: list[str], listing_notes: dict[str, str]) -> None:
-    """A case finds these imported already, so it does not look for them among the tests."""
-    preloaded = set(modules)
-    for key, seen in listing_notes.items():
+def _collect(
+    selection: Selection, context: Context, isolate: Isolate
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """What was listed, and the notes on what that took from the checkout."""
+    scratch = Path("listing").absolute()
+    scratch.mkdir()
+    answer = scratch / "tests.json"
+    outcome = isolate(partial(_list, selection, context, answer), scratch)
+    listed = json.loads(answer.read_bytes()) if outcome.verdict == "compiled" else {}
+    if listed.get("tests"):
+        listed["searches"] = _vain_searches(set(listed["modules"]), outcome.inputs)
+        collection.keep(listed, selection.root)
+    return listed, outcome.inputs
+
+
+def _vain_searches(modules: set[str], notes: dict[str, str]) -> list[str]:
+    """Where in the checkout these modules were looked for, before they were found elsewhere."""
+    paths = []
+    for key, seen in notes.items():
         kind, _, path = key.partition(":")
-        if kind == "import" and not seen and path.rpartition("/")[2] in preloaded:
-            READ.add(kind, path)
+        if kind == "import" and not seen and path.rpartition("/")[2] in modules:
+            paths.append(path)
+    return paths
 
 
 def case_for(name: str, selection: Selection, test: Test, context: Context) -> Case:
