@@ -40,6 +40,21 @@ def watch(setup: Setup) -> None:
             f"{LAUNCHER}.__call__": watched_launch_on_gpu if setup.launches else watched_launch,
         }
     )
+    if has_callables:
+        _note_readers_of_source(patches.find(f"{jit}:JITCallable"))
+
+
+def _note_readers_of_source(owner: Any) -> None:
+    """A library may make a new kernel out of the text of one that it never compiles."""
+    plain = vars(owner).get("src")
+    if not isinstance(plain, property):
+        return
+
+    def source(function: Any) -> object:
+        READ.note_function(function.fn)
+        return plain.__get__(function)
+
+    owner.src = plain.getter(source)
 
 
 def warm_up() -> None:
