@@ -129,7 +129,8 @@ class _Reading:
         for path, found in notes["exists"].items():
             was_read = path in notes["module"] or path in notes["file"]
             was_listed = notes["folder"].get(path) or notes["data-folder"].get(path)
-            if found == ABSENT or not (was_read or was_listed):
+            # A case that makes a folder does the same whether it was there or not.
+            if path not in notes["made"] and (found == ABSENT or not (was_read or was_listed)):
                 self.inputs[f"exists:{path}"] = found
         for kind in ("folder", "data-folder"):
             for path, entries in notes[kind].items():

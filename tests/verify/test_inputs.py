@@ -15,6 +15,7 @@ from pinsync.evidence.inputs import has_read, portable
 from pinsync.model.probes import ProjectProbe
 from pinsync.verify.executor import Task
 from pinsync.verify.notes import case_inputs, listing_inputs
+from pinsync_kernels.worker import collection
 
 WATCHED = """
 import json, os, sys, sysconfig
@@ -197,7 +198,11 @@ import package.present
 os.path.exists("configs/sm_100.json")
 pathlib.Path("extra").is_dir()
 os.path.getsize("table.bin")
+os.makedirs("tuned", exist_ok=True)
 glob.glob("tuned/*.json")
+if not os.path.exists("results"):
+    os.mkdir("results")
+os.listdir("results")
 importlib.util.find_spec("package.optional")
 try:
     import fast
@@ -225,7 +230,7 @@ def test_a_case_depends_on_what_it_looked_for_anywhere_in_the_checkout(tree):
     new_files = [
         *("configs/sm_100.json", "extra/any", "tuned/b.json", "package/optional.py"),
         *("fast.py", "fast/__init__.py", "colorsys.py", "package/present/__init__.py"),
-        "sibling.py",
+        *("sibling.py", "results/stored.json"),
     ]
     check_edits(
         root,
@@ -395,3 +400,11 @@ def test_a_file_that_changes_while_the_case_runs_leaves_it_stale(tree):
     notes = {"module:k.py": Checkout(root).content("k.py"), "imported:k.py": "", "finished:": ""}
     (root / "k.py").write_text("A = 2\n")
     assert Checkout(root).changed(case_inputs(notes, task, 0)) == ["k.py"]
+
+
+@pytest.mark.parametrize("function", ["test_it", None])
+def test_only_a_whole_collection_is_kept_for_another_checkout(tmp_path, monkeypatch, function):
+    monkeypatch.chdir(tmp_path)
+    collection.keep({"tests": {"case": ["/one/tests/a.py", function, ["id"]]}}, Path("/one"))
+    expected = function and {"tests": {"case": ["/two/tests/a.py", function, ["id"]]}}
+    assert collection.recall(Path("/two")) == expected

@@ -82,7 +82,7 @@ def _opened(path: object, _mode: object, flags: int) -> None:
 @unobserved
 def _made(path: object, *_options: object) -> None:
     if name := _name(path):
-        READ.outputs.add(name)
+        READ.add("made", name, "" if READ.path_of(name).exists() else "new")
 
 
 @unobserved
@@ -109,9 +109,13 @@ def note_existence(name: str) -> None:
 def _listed(path: object) -> None:
     if not (name := _name(path or ".")) or (who := reader()).is_tool:
         return
+    found = entries(READ.path_of(name))
+    if READ.notes.get(f"made:{name}") == "new":
+        # All that is in there is the case's output.
+        found = []
     hashes = _open_hashes(who)
     _fingerprints.extend(each for each in hashes if each not in _fingerprints)
-    READ.add("data-folder" if hashes else "folder", name, "/".join(entries(READ.path_of(name))))
+    READ.add("data-folder" if hashes else "folder", name, "/".join(found))
 
 
 def entries(folder: Path) -> list[str]:
