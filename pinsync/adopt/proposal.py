@@ -12,7 +12,15 @@ from pinsync.adopt.reach import is_test_file
 from pinsync.adopt.trials.model import Trials
 from pinsync.evidence.model import BUILT_IN_PROBES
 from pinsync.model.pair import CUDA_FLAVOURS, PAIR
-from pinsync.model.targets import KNOWN_TARGETS, TARGETS
+from pinsync.model.targets import (
+    KNOWN_TARGETS,
+    TARGETS,
+    Products,
+    parse_target,
+    products_for,
+    products_in,
+    spelled,
+)
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.discovery import installs
 from pinsync.repository.installs import Install, flavour_of
@@ -51,14 +59,14 @@ class Proposal(NamedTuple):
 def propose(
     project: Project, targets: Sequence[str], *, is_first: bool, trials: Trials | None = None
 ) -> Proposal:
-    """Settings that exist were chosen with their defaults, so then only probes are added."""
+    """`targets` are as typed. Where settings exist, only those and probes are added."""
     kernels = project.code.kernels
     paths = python_files(project)
     copies = _fa4_copies(project, paths, kernels)
     entries = list(_general(project, copies)) if is_first else []
     entries += _targets(project, targets, kernels, is_first=is_first)
     set_here = next((entry.value for entry in entries if entry.key == "targets"), ())
-    chosen = [*set_here] or project.settings.targets
+    chosen = list(dict.fromkeys(map(parse_target, set_here))) or project.settings.targets
     in_fa4 = [each for each in kernels if each.path.startswith(tuple(f"{c}/" for c in copies))]
     taken = {*BUILT_IN_PROBES, *(probe.name for probe in project.settings.probes)}
     entries += _fa4_probes(project, copies, taken)
@@ -133,13 +141,23 @@ def _targets(
 ) -> Iterator[Entry]:
     settings = project.settings
     if targets:
-        if set(targets) != set(settings.targets) or not settings.named_targets:
-            ordered = [each for each in KNOWN_TARGETS if each in targets]
+        parsed, products = set(map(parse_target, targets)), products_in(targets)
+        ordered = _spelled(parsed, products, settings.products)
+        if (
+            ordered != _spelled(set(settings.targets), settings.products)
+            or not settings.named_targets
+        ):
             yield Entry("targets", ordered, "The GPUs that the kernels must compile for.")
     elif is_first:
         named = named_targets([kernel.definition for kernel in kernels])
         if 0 < len(named) < len(TARGETS):
             yield Entry("targets", named, "The GPUs that this repository's kernels are named for.")
+
+
+def _spelled(targets: set[str], *products: Products) -> list[str]:
+    """A product other than its target's usual one keeps its name."""
+    ordered = (target for target in KNOWN_TARGETS if target in targets)
+    return [spelled(each, product) for each in ordered for product in products_for(each, *products)]
 
 
 def _fa4_probes(project: Project, copies: Sequence[str], taken: set[str]) -> Iterator[Entry]:

@@ -55,7 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--fresh", action="store_true", help="forget what earlier runs tried")
     options.add_sources(parser)
-    parser.set_defaults(evidence=None, probes=[], fail_fast=False, executor="local")
+    parser.set_defaults(
+        evidence=None, probes=[], fail_fast=False, all_configs=False, executor="local"
+    )
 
 
 def _minutes(text: str) -> float:
@@ -71,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.budget and not arguments.try_tests:
         raise InputError("--budget goes with --try-tests")
     trials = _try_tests(arguments) if arguments.try_tests else None
-    proposed = plan(arguments.path, arguments.targets, trials)
+    proposed = plan(arguments.path, arguments.typed_targets, trials)
     if not is_json:
         print(plan_text(proposed), flush=True)
     if proposed.changes and not (arguments.yes or (not is_json and _agrees(proposed))):
@@ -101,7 +103,7 @@ def _try_tests(arguments: argparse.Namespace) -> Trials:
     from pinsync.system.cache import cache_root
     from pinsync.verify.machine import default_jobs
 
-    draft = plan(arguments.path, arguments.targets, Trials())
+    draft = plan(arguments.path, arguments.typed_targets, Trials())
     kernels = [each for each in draft.proposal.kernels if each not in draft.proposal.in_fa4]
     if not kernels:
         return Trials()

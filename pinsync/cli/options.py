@@ -3,12 +3,13 @@
 import argparse
 import os
 from pathlib import Path
+from typing import Any
 
 from pinsync.model.errors import InputError
 from pinsync.model.pair import CUDA_FLAVOURS, MACHINES
 from pinsync.model.pins import Pins
 from pinsync.model.settings import Settings, SourceOptions
-from pinsync.model.targets import parse_target
+from pinsync.model.targets import parse_target, products_in
 from pinsync.repository.project import Project, existing_folder, open_project
 from pinsync.repository.settings.load import load_settings
 
@@ -44,13 +45,23 @@ def add_pairs(parser: argparse.ArgumentParser) -> None:
     )
 
 
+class _AddTarget(argparse.Action):
+    """Also keeps the target as it was typed, which may name a product."""
+
+    def __call__(
+        self, _parser: object, arguments: argparse.Namespace, text: Any, _flag: object = None
+    ) -> None:
+        arguments.targets = [*arguments.targets, parse_target(text)]
+        arguments.typed_targets = [*arguments.typed_targets, text]
+
+
 def add_targets(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(typed_targets=[])
     parser.add_argument(
         "--target",
         dest="targets",
-        action="append",
+        action=_AddTarget,
         default=[],
-        type=parse_target,
         metavar="TARGET",
         help="such as sm_100, 10.0 or B200 (repeatable; default: sm_90, sm_100, sm_103 and sm_120)",
     )
@@ -157,6 +168,11 @@ def add_proving(parser: argparse.ArgumentParser) -> None:
         help="the limit for one case (default: %(default)s)",
     )
     group.add_argument("--fail-fast", action="store_true", help="drop a pair at its first failure")
+    group.add_argument(
+        "--all-configs",
+        action="store_true",
+        help="build every configuration of an autotuned kernel, not only until one fits",
+    )
     group.add_argument("--fresh", action="store_true", help="ignore earlier results")
     group.add_argument(
         "--executor",
@@ -184,7 +200,10 @@ def load_project(
 def settings_of(arguments: argparse.Namespace, folder: Path) -> Settings:
     """The folder's settings, with the command's options laid over them."""
     options, settings = vars(arguments), load_settings(folder)
+    typed = products_in(options.get("typed_targets", ()))
+    kept = tuple(each for each in settings.products if each[0] not in dict(typed))
     return settings._replace(
+        products=typed + kept,
         targets=tuple(dict.fromkeys(options.get("targets") or settings.targets)),
         named_targets=settings.named_targets.union(options.get("targets") or ()),
         cuda=tuple(dict.fromkeys(options.get("cuda") or settings.cuda)),

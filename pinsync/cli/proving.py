@@ -122,5 +122,12 @@ def _planner(arguments: Namespace, project: Project, executor: Executor, cache: 
     globs, source = tuple(arguments.probes), snapshot_probes(cache)
     members = project.knowledge.members
     return Planner(
-        project.root, project.settings, members, globs, arguments.timeout, source, executor
+        project.root,
+        project.settings,
+        members,
+        globs,
+        arguments.timeout,
+        source,
+        executor,
+        arguments.all_configs,
     )

@@ -192,7 +192,9 @@ class Side:
             releases = [Version(each.conditions.versions.get(name, "0")) for each in seen]
             seen = [each for each, v in zip(seen, releases, strict=True) if v == max(releases)]
         return sorted(
-            seen, key=lambda o: (weight(o.result.verdict), o.origin == "new"), reverse=True
+            seen,
+            key=lambda o: (weight(o.result.verdict), o.origin == "new", o.conditions.product),
+            reverse=True,
         )
 
     def leading(self, place: Place) -> Observation | None:

@@ -24,7 +24,7 @@ TOO_LARGE = (
 )
 
 _TEXT_FIELDS = ("cuda", "suite", "target", "python", "torch", "source")
-_OPTIONAL_FIELDS = ("gpu", "driver", "machine")
+_OPTIONAL_FIELDS = ("gpu", "driver", "machine", "product")
 # git merges two insertions only if some line lies between them. So numbered lines divide the
 # file, and a suite's name decides after which of them it goes.
 _DIVIDERS = 64

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from pinsync.evidence.inputs import has_read
 from pinsync.model.pins import Pins
+from pinsync.model.targets import spelled
 from pinsync.model.verdicts import Verdict
 
 Stage: TypeAlias = Literal["import", "compile", "launch", "numerics", "timeout", "crash"]
@@ -96,6 +97,13 @@ class Conditions(NamedTuple):
     driver: str = ""
     # x86_64 or aarch64. Empty where it is unknown, as in format 1.
     machine: str = ""
+    # What the target was rehearsed as, such as "gb200". Empty for its usual product.
+    product: str = ""
+
+    @property
+    def place(self) -> str:
+        """The target, or the product where that is not its usual one."""
+        return spelled(self.target, self.product)
 
     @property
     def versions(self) -> dict[str, str]:

@@ -75,8 +75,8 @@ def digest_definition(root: Path, probe: ProjectProbe) -> str:
     _matching(root, filter(None, (function, probe.fa4)), probe)
     named = selectors(root, probe)
     others = tuple(word for word in probe.pytest if word not in named)
-    settings = probe._replace(name="", targets=(), location=None, pytest=others)._asdict()
-    given = {key: value for key, value in settings.items() if value}
+    settings = probe._replace(name="", targets=(), products=(), location=None, pytest=others)
+    given = {key: value for key, value in settings._asdict().items() if value}
     sources = sorted({file.relative_to(root).as_posix() for file in source_files(root, probe)})
     calls = _matching(root, filter(None, [probe.calls]), probe)
     return digest_files(root, calls, repr((given, sources, _pytest_setup(root, named))))

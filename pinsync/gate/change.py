@@ -73,8 +73,12 @@ class Change:
         probes = []
         for probe in today.probes:
             earlier = counterpart(probe, old.settings) or probe
-            probes.append(earlier._replace(name=probe.name, targets=probe.targets))
-        settings = old.settings._replace(targets=today.targets, probes=tuple(probes))
+            probes.append(
+                earlier._replace(name=probe.name, targets=probe.targets, products=probe.products)
+            )
+        settings = old.settings._replace(
+            targets=today.targets, products=today.products, probes=tuple(probes)
+        )
         return old._replace(settings=settings)
 
     def carry_back(self, record: Record, before: Side) -> None:

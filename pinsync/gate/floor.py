@@ -9,6 +9,7 @@ from pinsync.model.errors import InputError
 from pinsync.model.findings import Location
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.settings import Ignore, Settings
+from pinsync.model.targets import spelled
 from pinsync.repository.manifests.comments import read_ignores
 from pinsync.repository.manifests.model import InlineIgnore
 from pinsync.repository.manifests.text import Text
@@ -65,6 +66,7 @@ class Floor:
             ignores=tuple(each for each in now.ignores if not self._is_new(each)),
             void_ignores=frozenset(each.location for each in self._new_inline_ignores),
             targets=_union(now.targets, then.targets),
+            products=(*now.products, *self._lost_products()),
             named_targets=now.named_targets | then.named_targets,
             require=require,
             require_kernels=shares,
@@ -90,6 +92,8 @@ class Floor:
         if lost := [target for target in then.targets if target not in now.targets]:
             deed = f"removes {', '.join(lost)} from the targets"
             yield Weakening(deed, was_a_default=not self._base.has_settings)
+        if gone := [spelled(*each) for each in self._lost_products() if each[0] not in lost]:
+            yield Weakening(f"no longer rehearses as {', '.join(gone)}")
         if unnamed := sorted(then.named_targets.intersection(now.targets) - now.named_targets):
             yield Weakening(f"no longer names {', '.join(unnamed)} as a target")
         for probe in now.probes:
@@ -132,6 +136,10 @@ class Floor:
 
     def _removed_probes(self) -> list[ProjectProbe]:
         return [each for each in self._then.probes if not counterpart(each, self._now)]
+
+    def _lost_products(self) -> list[tuple[str, str]]:
+        """Only the usual product may give way to another, which says more of the same GPU."""
+        return [each for each in self._then.products if each[1] and each not in self._now.products]
 
     def _restored(self, probe: ProjectProbe) -> ProjectProbe:
         """With all the targets and parameter sets that it has today or had at the base."""

@@ -9,6 +9,7 @@ from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
 from pinsync.judge.freshness import Freshness
 from pinsync.judge.kernels import KernelVerdicts, kernel_verdicts
 from pinsync.judge.missing_names import Change, MissingName, NameJudge
+from pinsync.judge.products import WantedProducts
 from pinsync.judge.records import Failure, Proof, RecordMatcher
 from pinsync.knowledge.shipped import Knowledge, KnownBad
 from pinsync.model.stack import Stack
@@ -30,6 +31,7 @@ class Judge(NamedTuple):
     probes: Sequence[str]
     # A record of one of those as it stands today: without the cases that have gone stale.
     current: Callable[[Record], Record]
+    products: WantedProducts
 
     @classmethod
     def of(cls, project: Project, change: Change | None = None) -> Self:
@@ -44,6 +46,7 @@ class Judge(NamedTuple):
             settings.same_machine,
             [probe.name for probe in settings.probes],
             Freshness(project).current,
+            WantedProducts.of(settings),
         )
 
     def assess(self, stack: Stack, same_proofs_as: "Assessment | None" = None) -> "Assessment":
@@ -79,7 +82,29 @@ class Assessment:
         for record, is_own in self.records():
             if record.conditions.suite == suite:
                 records.append((self._judge.current(record) if can_be_stale else record, is_own))
-        return self.matcher.proof(records)
+        proof = self.matcher.proof(records)
+        for target in list(proof.records):
+            if not self._holds_on_every_product(suite, target, records):
+                del proof.records[target]
+        return proof
+
+    def _holds_on_every_product(
+        self, suite: str, target: str, records: Sequence[tuple[Record, bool]]
+    ) -> bool:
+        """Given that some record proves the target."""
+        wanted = self._judge.products.wanted(suite, target)
+        for product in wanted if len(wanted) > 1 else ():
+            own = (each for each in records if product in self._products_served(each[0]))
+            if target not in self.matcher.proof(own).records:
+                return False
+        return True
+
+    def _products_served(self, record: Record) -> list[str]:
+        return self._judge.products.served_by(record.conditions, self._all_conditions)
+
+    @cached_property
+    def _all_conditions(self) -> list[Conditions]:
+        return [record.conditions for record in self._judge.evidence.about(self.stack)]
 
     @property
     def failures(self) -> list[Failure]:
@@ -168,4 +193,5 @@ class Assessment:
         """Those that may speak of the stack, each with whether it is the repository's own."""
         evidence = self._judge.evidence
         for record in evidence.about(self.stack):
-            yield record, evidence.is_own(record)
+            if record.conditions.suite == BUILT_IN or self._products_served(record):
+                yield record, evidence.is_own(record)

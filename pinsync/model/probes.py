@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pinsync.model.findings import Location
+from pinsync.model.targets import Products
 
 # Where `pinsync record` stores calls, and the probe that replays them.
 CALLS_FILE = "constraints/calls.json"
@@ -35,6 +36,8 @@ class ProjectProbe(NamedTuple):
     calls: str | None = None
     # How many parameter sets of a test may run without reaching a new kernel; 0 for no limit.
     repeats: int = 0
+    # Those that its `targets` name, which go before the settings' own.
+    products: Products = ()
 
 
 def with_recorded_calls(probes: tuple[ProjectProbe, ...]) -> tuple[ProjectProbe, ...]:

@@ -9,7 +9,7 @@ from pinsync.model.findings import Location
 from pinsync.model.members import Member
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.resolution import Resolution
-from pinsync.model.targets import TARGETS
+from pinsync.model.targets import TARGETS, Products
 
 Level: TypeAlias = Literal["compiled", "ran"]
 
@@ -47,6 +47,8 @@ class Settings(NamedTuple):
     targets: tuple[str, ...] = TARGETS
     # Those that the repository or the command line names, as against those it has by default.
     named_targets: frozenset[str] = frozenset()
+    # What the repository's own probes are rehearsed as, where a target is named as a product.
+    products: Products = ()
     # Target -> the evidence that it must have.
     require: Mapping[str, Level] = MappingProxyType({})
     # Compiler -> the share of the repository's own kernels for it that must be proven.

@@ -8,12 +8,13 @@ from typing import Any
 from pinsync.evidence.model import CaseResult, Conditions
 from pinsync.evidence.wording import ending
 from pinsync.model.pair import DSL
-from pinsync.model.text import markdown_block, markdown_text, printable
+from pinsync.model.text import counted, markdown_block, markdown_text, printable
 from pinsync.model.verdicts import PASSES
 from pinsync.report.page import markdown_table, text_table
 from pinsync.verify.results import Result, Verification
 
 _VERDICTS = ("failed", "inconclusive", "ran", "compiled", "unsupported")
+_MOST_PLACES = 3
 
 
 def render(verification: Verification, format: str) -> str:
@@ -38,6 +39,7 @@ def result_fields(result: Result) -> dict[str, Any]:
         "probe": probe,
         "case": case,
         "target": conditions.target,
+        "product": conditions.product or None,
         "packages": conditions.versions,
         "verdict": outcome.verdict,
         "stage": outcome.stage,
@@ -102,8 +104,8 @@ def _title(conditions: Conditions) -> str:
 
 def _grid(results: Sequence[Result]) -> list[list[str]]:
     """Cases by targets, below a header row."""
-    targets = list(dict.fromkeys(result.conditions.target for result in results))
-    cells = {(result.name, result.conditions.target): _cell(result.outcome) for result in results}
+    targets = list(dict.fromkeys(result.conditions.place for result in results))
+    cells = {(result.name, result.conditions.place): _cell(result.outcome) for result in results}
     rows = [
         [name, *(cells.get((name, target), "-") for target in targets)]
         for name in dict.fromkeys(result.name for result in results)
@@ -125,7 +127,7 @@ def _problems(results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
         outcome = group[0].outcome
         targets: dict[str, list[str]] = defaultdict(list)
         for result in group:
-            targets[result.name].append(result.conditions.target)
+            targets[result.name].append(result.conditions.place)
         cases = "; ".join(f"{name} on {', '.join(where)}" for name, where in targets.items())
         yield f"{ending(outcome)}: {cases}", group[0]
 
@@ -133,6 +135,7 @@ def _problems(results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
 def _remarks(verification: Verification) -> Iterator[str]:
     yield from (f"note: {note}" for note in verification.stand_ins())
     yield from (f"note: {note}" for note in _case_notes(verification.results))
+    yield from (f"note: {note}" for note in _guesses(verification.results))
     yield from (f"warning: {warning}" for warning in verification.warnings)
     yield from (f"not proven: {reason}" for reason in verification.shortfalls())
 
@@ -141,10 +144,21 @@ def _case_notes(results: Sequence[Result]) -> Iterator[str]:
     """What a pass or a skip leaves unsaid, once for all the cases that it is true of."""
     cases: dict[str, dict[str, None]] = defaultdict(dict)
     for result in results:
-        if note := _case_note(result.outcome):
+        left_out = (f"left out: {what}" for what in result.outcome.left_out)
+        for note in filter(None, (_case_note(result.outcome), *left_out)):
             cases[note][result.name] = None
     for note, (first, *others) in cases.items():
         yield f"{first}{f' and {len(others)} more' if others else ''}: {note}"
+
+
+def _guesses(results: Sequence[Result]) -> Iterator[str]:
+    """One note for all, since the places differ from case to case."""
+    cases = {result.name for result in results if result.outcome.guessed}
+    places = sorted({place for result in results for place in result.outcome.guessed})
+    if places:
+        more = f" and {len(places) - _MOST_PLACES} more" if places[_MOST_PLACES:] else ""
+        where = ", ".join(places[:_MOST_PLACES]) + more
+        yield f"in {counted(len(cases), 'case')} a made-up value steered the code, at {where}"
 
 
 def _case_note(outcome: CaseResult) -> str | None:

@@ -66,6 +66,8 @@ class Task:
     # For recorded calls: the repository's folders that hold their code, and on a GPU the reference.
     python_path: tuple[str, ...] = ()
     reference: Reference | None = None
+    # Whether an autotuner goes on after the first configuration that fits.
+    all_configs: bool = False
     # An earlier one that still holds, which spares the worker from collecting the tests.
     listing: "Listing | None" = None
 

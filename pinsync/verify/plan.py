@@ -16,6 +16,7 @@ from pinsync.model.members import Member
 from pinsync.model.pair import DSL, QUACK
 from pinsync.model.probes import ProjectProbe, could_match
 from pinsync.model.settings import Settings
+from pinsync.model.targets import products_for
 from pinsync.verify.environments import wheels_digest
 from pinsync.verify.executor import Executor, Reference, Task, WheelFile
 from pinsync.verify.probe_source import ProbeSource
@@ -47,6 +48,7 @@ class Planner:
     timeout: int
     source: ProbeSource
     executor: Executor
+    all_configs: bool = False
 
     def suites(self) -> list[ProjectProbe | None]:
         """Those that the globs could reach. None is the built-in suite, which comes last."""
@@ -63,7 +65,7 @@ class Planner:
         wheels = wheels_digest(subject.wheels or ())
         imports = self._imports(subject)
         python_path = needs(self.root, probe.calls).python_path if probe and probe.calls else ()
-        for target in self._targets(probe):
+        for target, product in self._products(probe):
             host = self.executor.host(target)
             reference = subject.reference if host.gpu else None
             conditions = Conditions(
@@ -72,8 +74,10 @@ class Planner:
                 probe.name if probe else BUILT_IN,
                 target,
                 *(host.python, host.torch, source, host.gpu, host.driver, host.machine),
+                product,
             )
-            harness = (self.source.digest, host.triton, imports)
+            all_configs = self.all_configs and probe is not None
+            harness = (self.source.digest, host.triton, imports, all_configs)
             identity = repr((tuple(conditions), wheels, subject.from_base, harness))
             if reference:
                 identity += wheels_digest(reference.wheels)
@@ -90,6 +94,7 @@ class Planner:
                 globs=self.globs,
                 python_path=python_path,
                 reference=reference,
+                all_configs=all_configs,
             )
 
     def launches(self, probe: ProjectProbe) -> bool:
@@ -103,6 +108,15 @@ class Planner:
                 case = "pair" if name in (DSL, QUACK) else member.import_case.partition("/")[2]
                 cases.setdefault(case, []).extend(member.modules)
         return cases
+
+    def _products(self, probe: ProjectProbe | None) -> Iterator[tuple[str, str]]:
+        """Built-in cases are the same for every product, and a real GPU is what it is."""
+        for target in self._targets(probe):
+            if probe is None or self.executor.host(target).gpu:
+                yield target, ""
+            else:
+                products = products_for(target, probe.products, self.settings.products)
+                yield from ((target, product) for product in products)
 
     def _targets(self, probe: ProjectProbe | None) -> list[str]:
         wanted = dict.fromkeys(self.settings.targets)

@@ -46,6 +46,4 @@ def _print_line(result: Result, done: int, expected: int) -> None:
 
 def _describe(result: Result) -> str:
     conditions = result.conditions
-    return one_line(
-        f"{conditions.core} {conditions.target} {result.name}: {result.outcome.verdict}"
-    )
+    return one_line(f"{conditions.core} {conditions.place} {result.name}: {result.outcome.verdict}")

@@ -166,6 +166,8 @@ def _job(task: Task, placement: Placement) -> dict[str, Any]:
     probe, root = task.project_probe, task.project_root
     job: dict[str, Any] = {
         "target": task.conditions.target,
+        "product": task.conditions.product,
+        "all_configs": task.all_configs,
         "launches": task.launches,
         "cuda": task.conditions.cuda,
         "packages": task.conditions.versions,

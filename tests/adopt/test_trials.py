@@ -190,3 +190,12 @@ def test_named_tests_need_no_settings(tree, monkeypatch):
     for wrong in ("tests/test_b.py", "::test_x", str(root.parent)):
         with pytest.raises(InputError):
             with_only_tests(open_project(root), [wrong])
+
+
+def test_an_undecided_test_is_not_tried_again(prover, init):
+    prover.script = {"test_gemm": CaseResult("inconclusive", error="no module")}
+    init("--target=GB200")
+    tried = list(prover.tried)
+
+    assert init("--target=GB200")["trials"]["endings"]["undecided"] == 1
+    assert prover.tried == tried

@@ -4,9 +4,11 @@ import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pinsync.adopt.trials.model import Attempt, file_of
 from pinsync.evidence.case_json import case_fields, load_case
+from pinsync.evidence.model import CaseResult
 from pinsync.evidence.staleness import changed
 from pinsync.system.files import write_atomically
 
@@ -28,7 +30,7 @@ class Journal:
             with suppress(OSError, ValueError, KeyError, TypeError):
                 fields = json.loads(file.read_bytes())
                 test_file = fields.pop("test_file")
-                attempt = Attempt(**fields | {"result": load_case(fields["result"])})
+                attempt = Attempt(**fields | {"result": _result(fields["result"])})
                 is_same_test = test_file == self._test_file(attempt)
                 if is_same_test and not changed(attempt.result.inputs, self._root):
                     attempts.append(attempt)
@@ -43,6 +45,13 @@ class Journal:
     def _test_file(self, attempt: Attempt) -> str:
         """A case that was stopped from outside has told none of its inputs."""
         return _digest((self._root / file_of(attempt.test)).read_bytes())
+
+
+def _result(fields: dict[str, Any]) -> CaseResult:
+    """Evidence holds no undecided result, so `load_case` reads none."""
+    if fields["verdict"] == "inconclusive":
+        return load_case(fields | {"verdict": "unsupported"})._replace(verdict="inconclusive")
+    return load_case(fields)
 
 
 def _digest(data: bytes) -> str:

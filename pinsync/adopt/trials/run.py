@@ -89,9 +89,10 @@ class TrialRun:
     def _conditions(self, project: Project) -> str:
         """The stack, the interpreter, the worker, the probe's settings and the time limit."""
         task = self._prover.tasks_of(self._candidate, self._probe)[0]
-        conditions = task.conditions._replace(target="")
+        conditions = task.conditions._replace(target="", product="")
         packages = sorted(f"{name}{limit}" for name, limit in declared(project).items())
-        return repr((tuple(conditions), task.kernels, task.timeout, packages))
+        products = [each for each in project.settings.products if each[1]]
+        return repr((tuple(conditions), task.kernels, task.timeout, packages, products))
 
     @property
     def _elapsed(self) -> float:
@@ -128,7 +129,8 @@ class TrialRun:
         """Whole files are collected, since pytest gives up on all if it misses one named test."""
         files = tuple(dict.fromkeys(map(file_of, batch.tests)))
         probe = self._probe._replace(pytest=files, targets=(batch.target,))
-        (task,) = self._prover.tasks_of(self._candidate, probe)
+        # Of several products of one target, the first stands for all.
+        task = self._prover.tasks_of(self._candidate, probe)[0]
         globs = tuple(glob.escape(f"{PROBE_NAME}/{name}") for name in (*batch.tests, *files))
         report = self._run(replace(task, globs=globs), deadline)
         listed = report.listing.cases if report.listing else {}

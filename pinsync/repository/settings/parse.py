@@ -18,6 +18,7 @@ from pinsync.repository.settings.probes import read_probe
 from pinsync.repository.settings.values import (
     choice,
     converted,
+    products_of,
     read_fields,
     requirement,
     target_list,
@@ -55,6 +56,7 @@ def parse_settings(top: Node, root: Path) -> Settings:
     )
     per_target = fields["require"] if isinstance(top["require"].value, dict) else ()
     named = frozenset((*fields.get("targets", ()), *per_target))
+    fields["products"] = products_of(top["targets"])
     return Settings(with_requirements=fields.pop("with", ()), named_targets=named, **fields)
 
 

@@ -9,6 +9,7 @@ from pinsync.model.errors import InputError
 from pinsync.model.probes import CALLS_FILE, CALLS_PROBE, ProjectProbe
 from pinsync.repository.manifests.toml import Node
 from pinsync.repository.settings.values import (
+    products_of,
     read_fields,
     requirement,
     target_list,
@@ -48,7 +49,9 @@ def read_probe(name: str, node: Node, root: Path) -> ProjectProbe:
         raise node.error("needs either `function` or `pytest`, or else one of `fa4` and `calls`")
     if "repeats" in fields and not fields.get("pytest"):
         raise node.error("has `repeats`, which goes with `pytest` only")
-    return ProjectProbe(name, location=node.location, **fields)
+    return ProjectProbe(
+        name, location=node.location, products=products_of(node["targets"]), **fields
+    )
 
 
 def _repeats(node: Node) -> int:

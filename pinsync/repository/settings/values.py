@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from packaging.requirements import InvalidRequirement, Requirement
 
 from pinsync.model.errors import InputError
-from pinsync.model.targets import KNOWN_TARGETS, parse_target
+from pinsync.model.targets import KNOWN_TARGETS, Products, parse_target, products_in
 from pinsync.repository.manifests.toml import Node
 
 _T = TypeVar("_T")
@@ -62,6 +62,11 @@ def target_list(node: Node) -> tuple[str, ...]:
     if not chosen:
         raise node.error("is empty; leave it out to have every target")
     return tuple(target for target in KNOWN_TARGETS if target in chosen)
+
+
+def products_of(node: Node) -> Products:
+    """Of a list of targets that has been read already, or is absent."""
+    return products_in(texts(node, str)) if node else ()
 
 
 def requirement(word: str) -> str:
