@@ -64,6 +64,7 @@ def test_every_setting_is_read(tree):
         groups=(Group("engine", ("my-engine", "my-engine-*")),),
         targets=("sm_90", "sm_100"),
         named_targets=frozenset({"sm_90", "sm_100"}),
+        products=(("sm_100", ""),),
         require={"sm_90": "ran", "sm_100": "compiled"},
         cuda=("cu12",),
         evidence="ci/evidence.json",
