@@ -52,7 +52,7 @@ def _lines(survey: Survey) -> Iterator[str]:
         pair = " + ".join(f"{members[n].title} {v}" for n, v in stack.core.packages.items())
         details = f"{stack.details(members)}; {stack.certainty}"
         yield f"Judged {pair} ({details}) in {install.path}"
-        yield from (f"  {line}" for line in _standing(survey, assessment))
+        yield from (f"  {line}" for line in _standing(survey, install, assessment))
         if untried := assessment.untried:
             yield f"  not tried in this stack: {', '.join(members[n].title for n in untried)}"
         broken = partly_broken(assessment, assessment.missing)
@@ -83,14 +83,16 @@ def _has_unfollowed_dependencies(survey: Survey) -> bool:
     return False
 
 
-def _standing(survey: Survey, assessment: Assessment) -> Iterator[str]:
+def _standing(survey: Survey, install: Install, assessment: Assessment) -> Iterator[str]:
     """How far a stack is proven. Of one that may not be installed at all, only faults are said."""
     doubt, members = assessment.stack.doubt, survey.project.knowledge.members
     if doubt is None:
         yield _levels(survey, assessment)
         return
     titles = listed(members[name].title for name in doubt.members)
-    advice = "" if survey.settings.online else "; `pinsync check --online` resolves it"
+    on_the_index = set(doubt.unseen).difference(install.beyond_lists, assessment.stack.unread)
+    can_be_resolved = on_the_index and not survey.settings.online
+    advice = "; `pinsync check --online` follows that" if can_be_resolved else ""
     yield f"{listed(doubt.unseen, 2)} could change {titles}{advice}"
     if not assessment.is_sound or set(doubt.members).isdisjoint(assessment.stack.core.names):
         yield f"if the forecast holds: {_levels(survey, assessment)}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pinsync.model.findings import Finding, Location, Related
@@ -11,6 +12,7 @@ from pinsync.model.resolution import Picks
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import MAIN, Declaration, Manifest, Role, Step
 from pinsync.rules.survey import Survey
+from pinsync.stacks.search import is_exact
 from pinsync.stacks.steps import picks_of_step
 
 # From this release on, the compiler lies in the `-libs-*` wheels.
@@ -55,6 +57,8 @@ def _commands(manifest: Manifest) -> list[_Command]:
     for each in manifest.declarations:
         if each.step:
             by_position.setdefault(each.step.position, (each.step, []))[1].append(each)
+    for step in manifest.steps:
+        by_position.setdefault(step.position, (step, []))
     return [by_position[position] for position in sorted(by_position)]
 
 
@@ -69,6 +73,8 @@ class _Environment:
         self._installed: dict[str, str] = {}
         # Where each member that somebody pinned got its version.
         self._pinned_at: dict[str, Location] = {}
+        # Those among them that a framework pinned, and not the repository.
+        self._brought: set[str] = set()
         # By member. A later command that pins it again takes the finding back.
         self._moved: dict[str, Finding] = {}
         self._manifests_seen: set[str] = set()
@@ -80,7 +86,12 @@ class _Environment:
             yield from self._thin_wheels(step, declarations)
             if not step.unknown_option:
                 self._run(step, declarations)
-        yield from {each.location: each for each in reversed(self._moved.values())}.values()
+        # One finding for a command, about the member that comes first.
+        moved = (self._moved[name] for name in self._knowledge.members if name in self._moved)
+        by_place: dict[object, Finding] = {}
+        for finding in moved:
+            by_place.setdefault(finding.location, finding)
+        yield from by_place.values()
 
     def _install_manifest(self, path: str) -> None:
         if path in self._manifests_seen:
@@ -92,32 +103,52 @@ class _Environment:
         for stack in self._survey.judgments.forecast(install).stacks[:1]:
             self._installed |= stack.packages
             for name, origin in stack.origins.items():
-                if origin.how in ("declared", "locked") and origin.location:
-                    self._pin(name, origin.location)
+                if origin.how != "forecast" and origin.location:
+                    self._pin(name, origin.location, is_brought=origin.how == "brought")
 
-    def _pin(self, name: str, location: Location) -> None:
+    def _pin(self, name: str, location: Location, *, is_brought: bool = False) -> None:
+        member = self._knowledge.members.get(name)
+        if member is None or not member.cases or member.everywhere or name not in self._installed:
+            return
         self._pinned_at[name] = location
+        self._brought = self._brought | {name} if is_brought else self._brought - {name}
         self._moved.pop(name, None)
 
     def _run(self, step: Step, declarations: list[Declaration]) -> None:
         command = self._as_install(step, declarations)
-        # With nothing pinned yet there is nothing to lose, and resolving would only take time.
-        if self._pinned_at:
+        frameworks = [name for name in self._knowledge.frameworks if command.asks_for(name)]
+        if frameworks:
+            # Another framework is meant to replace what an earlier one brought.
+            self._pinned_at = {n: at for n, at in self._pinned_at.items() if n not in self._brought}
+        is_last = step.position == self._commands[-1][0].position
+        # With no pin to lose, or none to set for later commands, resolving would only take time.
+        if self._pinned_at or (frameworks and not is_last):
             picks = picks_of_step(command, step, self._installed, self._knowledge)
             if picks:
                 self._note_moves(step, command, picks)
                 self._installed |= picks.versions
-        for each in declarations:
-            if each.exact and not each.url:
+                self._note_frameworks_pins(command, picks)
+        for each in command.declarations:
+            if each.exact and not each.url and command.asks_for(each.name):
                 self._installed[each.name] = str(each.exact)
-                member = self._knowledge.members.get(each.name)
-                if member and not member.everywhere:
-                    self._pin(each.name, each.location)
+                self._pin(each.name, each.location)
+
+    def _note_frameworks_pins(self, command: Install, picks: Picks) -> None:
+        for link in picks.links:
+            is_framework = link.package in self._knowledge.frameworks and command.exact(
+                link.package
+            )
+            if is_framework and is_exact(link.specifier) and link.needed not in self._pinned_at:
+                self._pin(link.needed, command.named(link.package)[0].location, is_brought=True)
 
     def _as_install(self, step: Step, declarations: list[Declaration]) -> Install:
         files: list[tuple[str, Role]] = [(path, "requirement") for path in step.with_manifests]
-        files += declarations[0].limits
+        files += step.limits
         declared = list(declarations)
+        if not declarations and not step.with_manifests:
+            # It installs only unknown packages, which are taken to need what it says to upgrade.
+            for name in sorted(step.upgraded_packages.intersection(self._installed)):
+                declared.append(Declaration(name, SpecifierSet(), step.location, "copy"))
         for path, role in files:
             reached = (
                 self._survey.graph.reach(path, [MAIN]) if path in self._survey.manifests else []
@@ -131,14 +162,13 @@ class _Environment:
     def _note_moves(self, step: Step, command: Install, picks: Picks) -> None:
         for name, pinned_at in self._pinned_at.items():
             old, new = self._installed[name], picks.versions.get(name)
-            member = self._knowledge.members[name]
             # What a command names itself, it means; the rule `drift` holds that to the pins.
-            is_side_effect = new and new != old and not command.named(name)
-            if not is_side_effect or not member.cases or member.everywhere:
+            is_meant = command.named(name) and name not in step.upgraded_packages
+            if new in (None, old) or is_meant or name in self._moved:
                 continue
             is_upgraded = step.upgrades_dependencies or name in step.upgraded_packages
             notes = ["its options upgrade dependencies"] if is_upgraded else []
-            notes += ["; ".join(map(str, _reasons(picks, name)))]
+            notes += filter(None, ["; ".join(map(str, _reasons(picks, name)))])
             self._moved[name] = Finding(
                 "moved-pin",
                 "warning",

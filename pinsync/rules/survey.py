@@ -63,7 +63,7 @@ class Survey:
                 each
                 for each in self.project.repository.declarations
                 if each.role not in ("lock", "mention") and self.groups_of(each.name)
-                if not never_holds(each.marker)
+                if not self._is_never_installed(each)
             ),
             key=lambda each: (
                 each.role == "copy",
@@ -71,6 +71,17 @@ class Survey:
                 each.location.path.count("/"),
             ),
         )
+
+    def _is_never_installed(self, declaration: Declaration) -> bool:
+        """By its marker, or because its own manifest tells uv to leave the package out."""
+        manifest = self.manifests[declaration.location.path]
+        if never_holds(declaration.marker) or declaration.name in manifest.exclusions:
+            return True
+        if manifest.kind != "pyproject":
+            return False
+        named = (each for each in manifest.declarations if each.name == declaration.name)
+        overrides = [each for each in named if each.role == "override" and not each.scope]
+        return bool(overrides) and all(never_holds(each.marker) for each in overrides)
 
     def pins_of(self, group: Group) -> list[Declaration]:
         """In the order in which they lead: a disagreement is the later one's fault."""

@@ -23,10 +23,14 @@ def with_certainty(
 ) -> Stack:
     """`unseen` is all that may have a say in the install, and whose needs were not followed."""
     decided = _decided(install, picks)
+    unseen = list(dict.fromkeys((*stack.unread, *unseen)))
     undecided = [name for name in stack.packages if name not in decided]
+    undecided += [
+        name for name in stack.unread if name in knowledge.members and name not in undecided
+    ]
     is_locked = bool(install.locked) or install.is_lock
     may_gain_quack = DSL in stack.packages and QUACK not in stack.packages and not is_locked
-    if unseen and may_gain_quack and QUACK not in install.exclusions:
+    if unseen and may_gain_quack and QUACK not in (*install.exclusions, *undecided):
         undecided.append(QUACK)
 
     certainty: Certainty = "forecast"

@@ -86,7 +86,7 @@ def _unread(
         if not (install.asks_for(name) or name in brought):
             continue
         if url := next((each.url for each in install.named(name) if each.url), None):
-            yield name, f"it comes from {masked(url).rstrip('/').rpartition('/')[2]}"
+            yield name, f"it comes from {_last_part(url)}"
         elif online:
             if version is None:
                 yield name, "the index has no release of it that could be read"
@@ -94,6 +94,10 @@ def _unread(
             yield name, f"no release that pinsync knows of fits {install.specifier(name) or 'here'}"
         elif version not in knowledge.releases(name) and name in decisive:
             yield name, f"pinsync does not know what {version} needs"
+
+
+def _last_part(url: str) -> str:
+    return masked(url).partition("#")[0].rstrip("/").rpartition("/")[2]
 
 
 def _unknown_triton(install: Install, picks: Picks, knowledge: Knowledge) -> dict[str, str]:
@@ -110,7 +114,8 @@ def _origin(install: Install, picks: Picks, name: str) -> Origin:
     # The chain starts at the last package on it that the repository names.
     while any(install.asks_for(link.needed) for link in chain):
         del chain[0]
-    location = (own or install.named(chain[0].package))[0].location
+    askers = own or sorted(install.named(chain[0].package), key=lambda each: each.exact is None)
+    location = askers[0].location
     said = tuple(map(str, chain))
     if own and own[0].exact:
         return Origin("locked" if own[0].role == "lock" else "declared", location)

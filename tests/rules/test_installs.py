@@ -14,6 +14,7 @@ USES_OLD_NAME = "from cutlass.cute.core import ThrMma\n"
 def rules_of(cli, tree, *lines):
     files = {
         "requirements.txt": pins("4.6.2", "0.6.4"),
+        "more.txt": "flashinfer-python==0.7.8\n",
         "Dockerfile": "\n".join(["FROM x", *lines, ""]),
     }
     run = cli("check", tree(files), "--format=json")
@@ -46,6 +47,11 @@ def test_the_options_that_upgrade_dependencies(cli, tree, command, moves):
     ("lines", "moves"),
     [
         ([FIRST, "RUN pip install vllm"], True),
+        ([FIRST, "RUN pip install -r more.txt"], True),
+        ([FIRST, "RUN pip install -r more.txt", FIRST], False),
+        ([FIRST, f"RUN uv pip install --upgrade-package {DSL} plugin"], True),
+        (["RUN pip install vllm==0.28.0", f"RUN uv pip install -U {ADDITION}"], True),
+        (["RUN pip install vllm==0.28.0", "RUN pip install vllm==0.35.0"], False),
         ([f"RUN pip install {DSL}==4.6.2 && uv pip install -U {ADDITION}"], True),
         ([f"RUN uv pip install -U {ADDITION}", FIRST], False),
         ([FIRST, "FROM y", f"RUN uv pip install -U {ADDITION}"], False),
@@ -118,3 +124,20 @@ def test_code_is_held_to_the_stack_of_its_own_package(cli, tree):
 def test_pin_says_what_it_could_not_judge(cli, tree):
     root = tree({"requirements.txt": pins("4.6.2", "0.6.4") + "vllm @ https://example.org/a.whl"})
     assert "Not judged: vllm" in cli("pin", "4.8.0,0.6.5", root).out
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"exclude-dependencies = ['{DSL}']",
+        f"override-dependencies = [\"{DSL}; sys_platform == 'never'\"]",
+    ],
+)
+def test_what_uv_leaves_out_is_not_judged(cli, tree, table):
+    root = tree({"pyproject.toml": pyproject(f"{DSL}>=4.4", QUACK, more=f"[tool.uv]\n{table}\n")})
+    assert places(cli("check", root, "--format=json")) == []
+
+
+def test_fa4_from_git_is_known_by_its_folder(cli, tree):
+    line = "RUN pip install git+https://example.org/attention.git#subdirectory=flash_attn/cute"
+    assert rules_of(cli, tree, FIRST, line) == ["unreadable"]

@@ -71,6 +71,8 @@ class Step(NamedTuple):
     # The repository's manifests that earlier commands, or this one, have installed by then.
     after_manifests: tuple[str, ...] = ()
     with_manifests: tuple[str, ...] = ()
+    # The files that it names with -c or --override, each with its role.
+    limits: tuple[tuple[str, Role], ...] = ()
     # Dependencies that are installed and fit stay, unless the command upgrades all or these.
     upgrades_dependencies: bool = False
     upgraded_packages: frozenset[str] = frozenset()
@@ -225,6 +227,8 @@ class Manifest(NamedTuple):
     listed: Mapping[str, Sequence[str]] = MappingProxyType({})
     # uv's `exclude-newer`, by package; "" stands for all packages.
     cutoffs: tuple[tuple[str, str], ...] = ()
+    # A script's commands that may move a member without naming it as a requirement.
+    steps: tuple[Step, ...] = ()
 
     @property
     def sections(self) -> list[str]:

@@ -18,7 +18,7 @@ from pinsync.repository.manifests.kinds import is_history, kind_of
 from pinsync.repository.manifests.locks import is_compiled, is_lock, read_compiled
 from pinsync.repository.manifests.model import Kind, Manifest, Role, Unread
 from pinsync.repository.manifests.package_names import PackageNames
-from pinsync.repository.manifests.requirements import read_requirements
+from pinsync.repository.manifests.requirements import FA4_FOLDER, read_requirements
 from pinsync.repository.manifests.sieve import Question
 from pinsync.repository.manifests.text import Text
 
@@ -37,6 +37,7 @@ _READERS = {
 }
 _INLINE = "# /// script"
 _INSTALLS_BY_NAME = rb"""pip3? install(?:\\\r?\n|[^\n]){0,300}?[ "'](?:%b)(?![\w./-])"""
+_HANDS_OVER_A_LIST = rb"install(?:\\\r?\n|[^\n]){0,100}? (?:-[re]|--requirement|\.)"
 _HANDS_OVER_A_FILE = rb"-(?<=\s-)(?:[rc]|-requirement|-constraint|-override)|_CONSTRAINT"
 
 
@@ -150,9 +151,11 @@ class Reader:
         if kind == "script":
             has_address = (b".whl" in data or b"git+" in data) and self._followed.may_be_in(data)
             installs = any(word in data for word in (b"install", b"uv add", b"--with "))
-            return installs and (
-                has_address or self._followed.may_be_pinned_in(data) or _adds_a_framework(data)
-            )
+            if not installs:
+                return False
+            is_named = has_address or FA4_FOLDER.encode() in data or _adds_a_framework(data)
+            has_later_lists = len(re.findall(_HANDS_OVER_A_LIST, data)) > 1
+            return is_named or has_later_lists or self._followed.may_be_pinned_in(data)
         return kind != "doc" and self._followed.may_be_in(data)
 
     def _draft(self, text: Text, matters: bool = True) -> Draft:

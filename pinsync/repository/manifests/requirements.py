@@ -8,11 +8,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from pinsync.model.findings import Location
+from pinsync.model.pair import FA4
 from pinsync.model.text import masked
 from pinsync.repository.manifests.draft import Draft, sections_for
 from pinsync.repository.manifests.indexes import NamedIndex
 from pinsync.repository.manifests.model import MAIN, Declaration, Manifest, Role
 from pinsync.repository.manifests.text import Text
+
+# FA4 is built from this folder of a repository that has another name.
+FA4_FOLDER = "flash_attn/cute"
 
 # From its first word on. A backslash continues any line but a comment.
 _LOGICAL_LINE = re.compile(r"#[^\r\n]*|[^\s\\\ufffd\x00-\x1f](?:[^\\\r\n]+|\\(?:\r\n?|\n)?)*+")
@@ -85,6 +89,8 @@ def _last_name_in(url: str) -> str:
 
 def package_at(draft: Draft, target: str) -> str | None:
     """The followed package that a URL or a path holds, as far as its spelling tells."""
+    if f"subdirectory={FA4_FOLDER}" in target:
+        return FA4
     patterns = (
         r"egg=([\w.-]+)",
         r"^([\w.-]+)(?:\[.*\])?\s*@",

@@ -59,7 +59,10 @@ class ProjectInstalls:
     def __init__(self, text: Text, files: Files) -> None:
         self._text = text
         # The position of each command, with the manifest that it installs.
-        self._steps = sorted(_own_manifests(text, files))
+        found = sorted(_own_manifests(text, files))
+        self._steps = [(position, path) for position, path, _ in found]
+        # Where each manifest is named.
+        self.offsets = [offset for _, _, offset in found]
         self._fresh_starts = list(_fresh_starts(text))
 
     def environment(self, position: int) -> int:
@@ -76,18 +79,18 @@ class ProjectInstalls:
         return tuple((at, path) for path, at in latest.items())
 
 
-def _own_manifests(text: Text, files: Files) -> Iterator[tuple[int, str]]:
+def _own_manifests(text: Text, files: Files) -> Iterator[tuple[int, str, int]]:
     for option in _OPTION.finditer(text.content):
         if _role(option) == "requirement" and not text.is_comment(option.start("file")):
             command = command_at(text, option.start())
             if command.installs and (path := files.locate(option["file"], text)):
-                yield command.position, path
+                yield command.position, path, option.start("file")
     for match in _PROJECT.finditer(text.content):
         command = command_at(text, match.start())
         is_install = match["sync"] or (command.installs and not command.skips_dependencies)
         if is_install and not (text.is_comment(match.end() - 1) or command.is_prose):
             for path in _project_files(match["folder"] or ".", match.start(), text, files):
-                yield command.position, path
+                yield command.position, path, match.end() - 1
 
 
 def _project_files(folder: str, offset: int, text: Text, files: Files) -> Iterator[str]:

@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pinsync.model.findings import Location
 from pinsync.model.members import frameworks
 from pinsync.repository.manifests.draft import Draft
 from pinsync.repository.manifests.kinds import is_data
@@ -30,6 +31,7 @@ _AFTER_NAME = re.compile(
     re.VERBOSE,
 )
 _ADDRESS = re.compile(r"""git\+[^\s"']+|https?://[^\s"']+\.whl""")
+_UPGRADES_ONE = re.compile(r"""(?:--(?:upgrade|reinstall)-package|\s-P)[ =]+["']?(?P<name>\w)""")
 _READS_A_FILE = re.compile(r"(?:\bcat\s+|<\s*)(?P<file>[^\s|;&)`]+)")
 _ONLY_A_VERSION = re.compile(r"\s*+(?:#.*+\s*+)*+(?P<version>\d[\w.]*)\s*+(?:#.*+\s*+)*+")
 _NAMES_MANIFEST = re.compile(
@@ -58,7 +60,7 @@ class _Script:
                 found = declarations[known:]
                 declarations[known:] = self._as_run(found, word, command) if found else []
         self._read_addresses()
-        return self._draft.finish("script")
+        return self._draft.finish("script")._replace(steps=tuple(self._other_steps()))
 
     def _as_run(
         self, declarations: list[Declaration], word: Occurrence, command: Command
@@ -67,26 +69,39 @@ class _Script:
         options = command.options
         if "--dry-run" in options:
             return []
-        installed = self._project_installs.until(command.position)
-        step = Step(
-            command.position,
-            self._project_installs.environment(command.position),
-            self._text.location(word.start, word.end),
-            tuple(path for at, path in installed if at < command.position),
-            tuple(path for at, path in installed if at == command.position),
-            options.upgrades_dependencies,
-            options.upgraded_packages,
-            options.unknown,
-        )
+        step = self._step(command, self._text.location(word.start, word.end))
         return [
             each._replace(
                 no_deps=command.skips_dependencies,
                 is_upgrade=options.upgrades_named or each.name in step.upgraded_packages,
-                limits=tuple(limiting_files(command, self._text, self._draft.files)),
+                limits=step.limits,
                 step=step if each.role == "copy" else None,
             )
             for each in declarations
         ]
+
+    def _step(self, command: Command, location: Location) -> Step:
+        options, installed = command.options, self._project_installs.until(command.position)
+        return Step(
+            command.position,
+            self._project_installs.environment(command.position),
+            location,
+            tuple(path for at, path in installed if at < command.position),
+            tuple(path for at, path in installed if at == command.position),
+            tuple(limiting_files(command, self._text, self._draft.files)),
+            options.upgrades_dependencies,
+            options.upgraded_packages,
+            options.unknown,
+        )
+
+    def _other_steps(self) -> Iterator[Step]:
+        """The commands that install a manifest, or that name a package only to upgrade it."""
+        upgrades = (each.start("name") for each in _UPGRADES_ONE.finditer(self._text.content))
+        for offset in (*self._project_installs.offsets, *upgrades):
+            command = command_at(self._text, offset)
+            is_run = not self._text.is_comment(offset) and "--dry-run" not in command.options
+            if is_run and command.installs and not command.skips_dependencies:
+                yield self._step(command, self._text.location(offset))
 
     @cached_property
     def _project_installs(self) -> ProjectInstalls:
