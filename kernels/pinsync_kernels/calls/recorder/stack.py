@@ -8,7 +8,7 @@ from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from .entry import arguments_of
-from .names import bare_function
+from .qualified_names import bare_function
 from .sources import Indescribable, is_kernel_file, module_name, origin
 from .values import Describer
 

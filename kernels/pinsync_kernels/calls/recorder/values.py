@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .names import name_of
+from .qualified_names import name_of
 from .sources import Indescribable, is_kernel_file, is_spelled_in_kernels
 from .tensors import MOST_VALUES, PAGE_TABLE, describe_tensor, is_length
 
