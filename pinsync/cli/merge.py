@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from pinsync.cli import options
@@ -11,6 +12,7 @@ from pinsync.evidence.model import Record
 from pinsync.evidence.staleness import without_outdated
 from pinsync.evidence.store import rewrite
 from pinsync.model.errors import InputError
+from pinsync.model.probes import ProjectProbe
 from pinsync.model.settings import Settings
 from pinsync.model.text import counted, one_line
 from pinsync.repository.settings.load import load_settings
@@ -34,7 +36,10 @@ def run(arguments: Namespace) -> int:
         if not file.exists():
             raise InputError("there is no such evidence file", str(file))
         records += read_records(file)
-    probes = load_settings(Path.cwd()).probes
+    probes: tuple[ProjectProbe, ...] = ()
+    # In the middle of a git merge, the settings may hold a conflict of their own.
+    with suppress(InputError):
+        probes = load_settings(Path.cwd()).probes
 
     def join(existing: list[Record]) -> list[Record]:
         records[:] = without_outdated([*records, *existing], Path(), probes)

@@ -29,18 +29,19 @@ def with_requirements(case: CaseResult, requirements: Requirements) -> CaseResul
 
 
 def packages_of(cases: Iterable[CaseResult]) -> frozenset[str]:
-    """Those whose requirements `gets_the_same_packages` needs."""
+    """Those whose requirements `moved_packages` needs."""
     return frozenset(name for case in cases for name in (*case.dependencies, *_done_without(case)))
 
 
-def gets_the_same_packages(case: CaseResult, requirements: Requirements) -> bool:
+def moved_packages(case: CaseResult, requirements: Requirements) -> list[str]:
+    """Those that it would now get in another version, or would gain or lose."""
+    moved = [package for package in _done_without(case) if package in requirements]
     for package, version in case.dependencies.items():
-        if package not in requirements:
-            return False
+        refusing = _refusing(version, requirements.get(package, ()))
         refusing_then = case.inputs.get(f"despite:{package}", "").split()
-        if not _refusing(version, requirements[package]).issubset(refusing_then):
-            return False
-    return requirements.keys().isdisjoint(_done_without(case))
+        if package not in requirements or not refusing.issubset(refusing_then):
+            moved.append(package)
+    return moved
 
 
 def undeclared(package: str) -> dict[str, str]:

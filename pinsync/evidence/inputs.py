@@ -48,6 +48,31 @@ def has_read(inputs: Mapping[str, str], path: str) -> bool:
     return any(inputs.get(name, ABSENT) != ABSENT for name in names)
 
 
+def in_words(name: str) -> str:
+    kind, subject = split(name)
+    match kind:
+        case "function" if not subject.endswith(":*"):
+            path, _, function = subject.rpartition(":")
+            return f"{function} in {path}"
+        case "function":
+            return subject.removesuffix(":*")
+        case "import":
+            return f"what importing {subject} finds"
+        case "collection":
+            return f"the files that match {subject}"
+        case "folder" | "data-folder":
+            return f"the files in {subject}/"
+        case "python-files":
+            return "a Python file"
+        case "variable" | "local-variable":
+            return f"${subject}"
+        case "selection":
+            return "the selection of tests"
+        case "lost":
+            return "the evidence file, by a merge or an edit"
+    return subject
+
+
 def essence(state: str) -> str:
     """A part of a file is stored as "DIGEST@FILE", so that an unchanged file is not parsed."""
     return state.partition("@")[0]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from pinsync.evidence.checkout import Checkout
-from pinsync.evidence.dependencies import Requirements, gets_the_same_packages, packages_of
-from pinsync.evidence.inputs import SELECTION
+from pinsync.evidence.dependencies import Requirements, moved_packages, packages_of
+from pinsync.evidence.inputs import SELECTION, in_words
 from pinsync.evidence.model import UNLISTED, Record
 from pinsync.evidence.sources import digest_definition, digest_in_format_2, digest_probe, selectors
 from pinsync.model.probes import ProjectProbe
@@ -33,25 +33,38 @@ class Staleness:
         """The record as it stands today: each stale case, passed or failed, has become a gap."""
         stale = self._stale_cases(record)
         kept = {name: case for name, case in record.cases.items() if name not in stale}
-        may_lack_tests = not self._checkout.holds(record.inputs)
+        has_other_options = bool(record.inputs) and record.conditions.source != self._source
+        may_lack_tests = has_other_options or not self._checkout.holds(record.inputs)
         gaps = record.gaps | stale | ({UNLISTED} if may_lack_tests else set())
         return record._replace(cases=kept, gaps=gaps)
+
+    def causes(self, record: Record) -> list[str]:
+        """What has changed, in words. Empty where that cannot be told, as of its settings."""
+        found: set[str] = set()
+        for inputs in (record.inputs, *(case.inputs for case in record.cases.values())):
+            found.update(map(in_words, self._checkout.changed(inputs)))
+        if record.conditions.source == self._source:
+            for packages in self._moved_packages(record).values():
+                found.update(f"the requirement on {package}" for package in packages)
+        return sorted(found)
 
     def _stale_cases(self, record: Record) -> set[str]:
         source = record.conditions.source
         if source == self._source:
-            moved = self._with_other_dependencies(record) | self._no_longer_selected(record)
+            moved = self._moved_packages(record).keys() | self._no_longer_selected(record)
             return moved | _with_changed_inputs(record, self._checkout)
         if source == digest_in_format_2(self._root, self._probe):
             return _with_changed_inputs(record, self._checkout)
         # Format 1 knew no inputs, and digested the probe's files instead.
         return set() if source == digest_probe(self._root, self._probe) else set(record.cases)
 
-    def _with_other_dependencies(self, record: Record) -> set[str]:
+    def _moved_packages(self, record: Record) -> dict[str, list[str]]:
+        """By case, for those that have any."""
         if not (self._requirements_of and (packages := packages_of(record.cases.values()))):
-            return set()
-        requirements, cases = self._requirements_of(packages), record.cases
-        return {name for name in cases if not gets_the_same_packages(cases[name], requirements)}
+            return {}
+        requirements = self._requirements_of(packages)
+        moved = {name: moved_packages(case, requirements) for name, case in record.cases.items()}
+        return {name: packages for name, packages in moved.items() if packages}
 
     def _no_longer_selected(self, record: Record) -> set[str]:
         selection = record.inputs.get(SELECTION)

@@ -18,7 +18,12 @@ class Freshness:
         self._by_probe: dict[str, Staleness] = {}
 
     def current(self, record: Record) -> Record:
-        suite = record.conditions.suite
+        return self._staleness(record.conditions.suite).current(record)
+
+    def causes(self, record: Record) -> list[str]:
+        return self._staleness(record.conditions.suite).causes(record)
+
+    def _staleness(self, suite: str) -> "Staleness":
         if suite not in self._by_probe:
             from pinsync.evidence.staleness import Staleness
             from pinsync.repository.requirements import read_requirements
@@ -29,4 +34,4 @@ class Freshness:
             self._by_probe[suite] = Staleness(
                 project.root, probe, requirements_of, project.code.tables.cache
             )
-        return self._by_probe[suite].current(record)
+        return self._by_probe[suite]

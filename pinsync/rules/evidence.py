@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from pinsync.evidence.model import BUILT_IN
+from pinsync.evidence.model import BUILT_IN, Record
 from pinsync.judge.assess import Assessment
+from pinsync.judge.freshness import Freshness
+from pinsync.model import text
 from pinsync.model.findings import Finding, Severity
 from pinsync.model.pair import PAIR
 from pinsync.model.text import listed
@@ -102,6 +104,7 @@ def _unproven(
             message = (
                 f"probe {suite!r} has changed since it was tried with {stack.core} on {listed}"
             )
+            notes += _causes(survey, [ever.records[t] for t in targets if t in ever.records])
     option = "" if stack.machine == survey.installs[0].machine else f" --pair {stack.core.argument}"
     where = " on a machine with that GPU" if "ran" in map(require.get, targets) else ""
     option += " --online" if survey.settings.online else ""
@@ -110,3 +113,9 @@ def _unproven(
     severity: Severity = "error" if targets[0] in require else "warning"
     probe = "" if suite == BUILT_IN else suite
     return Finding(rule, severity, location, message, remedy, related, tuple(notes), probe)
+
+
+def _causes(survey: Survey, stale: list[Record]) -> list[str]:
+    freshness = Freshness(survey.project)
+    causes = sorted({cause for record in stale for cause in freshness.causes(record)})
+    return [f"changed since then: {text.listed(causes, most=4)}"] if causes else []

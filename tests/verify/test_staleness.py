@@ -9,6 +9,7 @@ from pinsync.evidence.lookup import read_records
 from pinsync.evidence.sources import digest_probe
 from pinsync.evidence.staleness import current
 from pinsync.repository.settings.load import load_settings
+from tests.support.checkout import pins
 
 # Stands in for the loader of project probes: each case imports the module of its name.
 LOADER = """
@@ -113,3 +114,11 @@ def test_a_shard_replaces_the_stale_record_that_it_is_merged_into(own):
     own.verify("--probe", "own", "--evidence", "shard.json")
     assert own.run("merge", "shard.json").code == 0
     assert own.records() == read_records(own.repository / "shard.json")
+
+
+def test_check_names_what_has_changed(own):
+    (own.repository / "requirements.txt").write_text(pins("4.6.2", "0.6.4"))
+    (own.repository / "gemm.py").write_text(FILES["gemm.py"].replace(".read()", ""))
+    (own.repository / "optional.json").write_text("{}")
+    [finding] = own.run("check", "--target", "sm_100", "--format", "json").json["findings"]
+    assert finding["notes"] == ["changed since then: optional.json, run in gemm.py"]
