@@ -27,7 +27,7 @@ from pinsync.index.catalog import Catalog
 from pinsync.index.model import Release
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.errors import IndexAccessError, InputError, PinsyncError
-from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pair import DSL, FA4, QUACK, TRITON, TVM_FFI
 from pinsync.model.pins import Pins
 from pinsync.model.targets import TARGETS
 from pinsync.repository.project import open_project
@@ -54,7 +54,13 @@ THEIR_PINS = {
     IN_PRODUCTION[2]: (f"{TVM_FFI}==0.1.11",),
 }
 FURTHER_TARGETS = ("sm_80", "sm_86", "sm_89", "sm_100f", "sm_110", "sm_120f", "sm_121")
+TRITONS_FURTHER_TARGETS = ("sm_80", "sm_86", "sm_89", "sm_121")
 FIRST_WITH_SM_107 = Version("4.8")
+
+
+# The other compilers, each alone: the Triton of every torch from 2.8 on, and a few TileLangs.
+OLDEST_TRITON = Version("3.4")
+TILELANGS = ("0.1.9,apache-tvm-ffi==0.1.11", "0.1.12", "0.1.16")
 
 
 class Run(NamedTuple):
@@ -89,9 +95,17 @@ def _pin_of(record: Record) -> str | None:
     return next((pin for pin in THEIR_PINS.get(record.conditions.core, ()) if pin in held), None)
 
 
+def shipped_stacks(knowledge: Knowledge) -> list[Pins]:
+    pairs = [pair for pair in knowledge.admitted_pairs() if pair.quack >= OLDEST_QUACK]
+    tritons = [Pins.of({TRITON: v}) for v in knowledge.versions(TRITON) if v >= OLDEST_TRITON]
+    return [*pairs, *tritons, *(Pins.parse(f"tilelang=={text}") for text in TILELANGS)]
+
+
 def runs_for(pairs: Sequence[Pins]) -> Iterator[Run]:
     for pair in pairs:
         yield Run(pair, "cu13")
+        if pair.names == [TRITON]:
+            yield Run(pair, "cu13", targets=TRITONS_FURTHER_TARGETS)
         if pair in IN_PRODUCTION:
             newest = ("sm_107",) if pair.dsl >= FIRST_WITH_SM_107 else ()
             yield Run(pair, "cu13", targets=FURTHER_TARGETS + newest)
@@ -165,12 +179,10 @@ def rebuild_metadata(folder: Path, nowhere: Path, passed_on: Sequence[str]) -> N
 def rebuild_evidence(arguments: argparse.Namespace, nowhere: Path, passed_on: list[str]) -> int:
     """A pair that fails is a result. Only a run that could not decide makes this fail."""
     folder = arguments.output
-    pairs = arguments.pairs or [
-        pair for pair in Knowledge(folder=folder).admitted_pairs() if pair.quack >= OLDEST_QUACK
-    ]
+    pairs = arguments.pairs or shipped_stacks(Knowledge(folder=folder))
     codes = {}
     for run in runs_for(pairs):
-        file = shipped_file(run.pair, folder / "matrix")
+        file = shipped_file(run.pair.core, folder / "matrix")
         if arguments.missing and run.is_among(read_records(file)):
             continue
         print(f"== pinsync verify {' '.join(run.words)}", flush=True)

@@ -8,7 +8,9 @@ from pinsync.evidence.lookup import Evidence, read_records
 from pinsync.evidence.model import Record
 from pinsync.evidence.staleness import current
 from pinsync.judge.matrix import Matrix, build_matrix
+from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.errors import InputError
+from pinsync.model.pins import Pins
 from pinsync.report.findings import wants_colour
 from pinsync.report.matrix import as_json, as_markdown, as_text
 from pinsync.report.matrix_html import as_html
@@ -43,16 +45,28 @@ def _load(arguments: argparse.Namespace) -> Matrix:
         raise InputError("there is no such evidence file", str(arguments.evidence))
     settings = load_settings(root)
     evidence = Evidence(read_records(arguments.evidence or root / settings.evidence))
-    records = [
-        record
-        for pair in arguments.pairs or evidence.cores()
-        for record in evidence.records(pair)
-        if not arguments.cuda or record.conditions.cuda in arguments.cuda
-    ]
+    records: list[Record] = []
+    for core in evidence.cores():
+        if not arguments.pairs or any(_may_meet(core, pins) for pins in arguments.pairs):
+            records += (each for each in evidence.records(core) if _is_asked_for(each, arguments))
     probes = {probe.name: probe for probe in settings.probes}
 
     def today(record: Record) -> Record:
         probe = probes.get(record.conditions.suite)
         return current(record, root, probe) if probe else record
 
-    return build_matrix(records, list(dict.fromkeys(arguments.targets or settings.targets)), today)
+    targets = list(dict.fromkeys(arguments.targets or settings.targets))
+    return build_matrix(records, targets, today, Knowledge(settings.groups, settings.members))
+
+
+def _may_meet(core: Pins, pins: Pins) -> bool:
+    """Spares opening the files of other cores."""
+    asked = dict(pins.items)
+    return all(asked.get(name, version) == version for name, version in core.items)
+
+
+def _is_asked_for(record: Record, arguments: argparse.Namespace) -> bool:
+    conditions = record.conditions
+    if arguments.cuda and conditions.cuda not in arguments.cuda:
+        return False
+    return not arguments.pairs or any(p.are_met_by(conditions.versions) for p in arguments.pairs)

@@ -60,6 +60,10 @@ class Evidence:
         if DSL in core.names and core.quack == ABSENT:
             # What passed beside any QuACK passes without it too.
             cores = [each for each in self.cores() if each.dsl == core.dsl]
+        elif DSL not in core.names:
+            # As does what passed beside another compiler, unless that was the DSL.
+            wider = (each for each in self._own if set(core.items) < set(each.items))
+            cores += sorted(wider)
         found = [record for each in cores for record in self.records(each)]
         # What a compiler does alone with its built-in kernel, it does beside any other.
         for name in compilers():

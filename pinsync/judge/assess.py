@@ -174,15 +174,7 @@ class Assessment:
 
     def verdict(self, target: str) -> Standing:
         """`failed` where any kernel is known to fail, else the built-in suite's level."""
-        stack = self.stack
-        has_measured_fault = any(
-            entry.measured and entry.holds(stack.packages, stack.cuda, [target])
-            for entry in self.faults
-        )
-        has_failure = any(each.conditions.target == target for each in self.failures)
-        if has_measured_fault or has_failure:
-            return "failed"
-        return self.proofs[BUILT_IN].level(target)
+        return self.matcher.standing(target, self.proofs[BUILT_IN], self.failures)
 
     def excuses(self, conditions: Conditions, case: str, result: CaseResult) -> bool:
         """Whether a case that has just failed says nothing against this stack."""

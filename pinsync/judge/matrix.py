@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from pinsync.evidence.lookup import standing
 from pinsync.evidence.model import BUILT_IN, Conditions, Record
+from pinsync.judge.records import RecordMatcher
+from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
 from pinsync.model.pins import Pins
+from pinsync.model.stack import Stack
 from pinsync.model.verdicts import Standing
 
 
 class Combination(NamedTuple):
     """What one row stands for. A package that was not installed has an empty version."""
 
-    pair: Pins
+    core: Pins
     cuda: str
     fa4: str
     tvm_ffi: str
@@ -27,7 +29,7 @@ class Combination(NamedTuple):
     @property
     def packages(self) -> dict[str, str]:
         companions = {FA4: self.fa4, TVM_FFI: self.tvm_ffi, **dict(self.others)}
-        return self.pair.packages | {name: text for name, text in companions.items() if text}
+        return self.core.packages | {name: text for name, text in companions.items() if text}
 
 
 class Cell(NamedTuple):
@@ -37,10 +39,7 @@ class Cell(NamedTuple):
     records: tuple[Record, ...]
     # Made with source files that have changed since. They are shown, and count for nothing.
     stale: tuple[Record, ...]
-
-    @property
-    def standing(self) -> Standing:
-        return standing(self.records)
+    standing: Standing
 
     @property
     def failed_cases(self) -> list[str]:
@@ -62,7 +61,10 @@ class Matrix(NamedTuple):
 
 
 def build_matrix(
-    records: Iterable[Record], targets: Sequence[str], current: Callable[[Record], Record]
+    records: Iterable[Record],
+    targets: Sequence[str],
+    current: Callable[[Record], Record],
+    knowledge: Knowledge,
 ) -> Matrix:
     """`current` gives a record without its stale cases."""
     grouped: dict[Combination, dict[Conditions, list[Record]]] = defaultdict(dict)
@@ -74,7 +76,13 @@ def build_matrix(
     rows = []
     for combination in sorted(grouped, key=_order, reverse=True):
         found = [record for alike in grouped[combination].values() for record in alike]
-        rows.append(Row(combination, tuple(_cell(target, found, current) for target in targets)))
+        members = {n: v for n, v in combination.packages.items() if n in knowledge.members}
+        # Each column names its target, so a fault of a few kernels there counts.
+        matcher = RecordMatcher(
+            Stack(members, combination.cuda), knowledge, targets, targets, False
+        )
+        cells = tuple(_cell(target, found, current, matcher) for target in targets)
+        rows.append(Row(combination, cells))
     return Matrix(tuple(targets), tuple(rows))
 
 
@@ -87,12 +95,17 @@ def _combination(record: Record) -> Combination:
     return Combination(conditions.core, conditions.cuda, fa4, tvm_ffi, conditions.suite, others)
 
 
-def _order(row: Combination) -> tuple[Pins, str, bool, Version, Version, str]:
+def _order(row: Combination) -> tuple[object, ...]:
     fa4, tvm_ffi = Version(row.fa4 or "0"), Version(row.tvm_ffi or "0")
-    return row.pair, row.cuda, row.suite == BUILT_IN, fa4, tvm_ffi, row.suite
+    return DSL in row.core.names, row.core, row.cuda, row.suite == BUILT_IN, fa4, tvm_ffi, row.suite
 
 
-def _cell(target: str, records: Sequence[Record], current: Callable[[Record], Record]) -> Cell:
+def _cell(
+    target: str,
+    records: Sequence[Record],
+    current: Callable[[Record], Record],
+    matcher: RecordMatcher,
+) -> Cell:
     # Failures first, then runs on a GPU: those decide the cell.
     here = sorted(
         (record for record in records if record.conditions.target == target),
@@ -100,4 +113,7 @@ def _cell(target: str, records: Sequence[Record], current: Callable[[Record], Re
     )
     today = list(map(current, here))
     stale = (old for old, new in zip(here, today, strict=True) if len(new.cases) < len(old.cases))
-    return Cell(target, tuple(record for record in today if record.cases), tuple(stale))
+    fresh = tuple(record for record in today if record.cases)
+    proof = matcher.proof((record, False) for record in fresh)
+    standing = matcher.standing(target, proof, proof.failures) if fresh else "unknown"
+    return Cell(target, fresh, tuple(stale), standing)

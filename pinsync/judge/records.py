@@ -85,6 +85,16 @@ class RecordMatcher(NamedTuple):
                 proof.records[target] = record
         return proof
 
+    def standing(self, target: str, proof: Proof, failures: Iterable[Failure]) -> Standing:
+        """`failed` where any kernel is known to fail, else how far the proof goes."""
+        stack = self.stack
+        has_measured_fault = any(
+            entry.measured and entry.without not in stack.removed
+            for entry in self.knowledge.known_bad(stack.packages, stack.cuda, [target])
+        )
+        has_failure = any(each.conditions.target == target and not each.doubt for each in failures)
+        return "failed" if has_measured_fault or has_failure else proof.level(target)
+
     def applies(self, conditions: Conditions, is_own: bool) -> bool:
         """Whether a pass under these conditions would count for the stack."""
         if conditions.target not in self.targets or self._is_of_one_compiler_alone(conditions):

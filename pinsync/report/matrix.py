@@ -9,7 +9,7 @@ from pinsync.evidence.case_json import case_fields
 from pinsync.evidence.model import BUILT_IN, Conditions, Record
 from pinsync.evidence.wording import cases_on_targets, headline
 from pinsync.judge.matrix import Cell, Matrix
-from pinsync.model.pair import QUACK
+from pinsync.model.pair import DSL, QUACK
 from pinsync.model.text import markdown_text, one_line
 from pinsync.model.verdicts import Standing
 from pinsync.report.page import padded
@@ -36,14 +36,14 @@ def row_headings(matrix: Matrix) -> dict[str, list[str]]:
     """The columns that name a row. Beyond the pair and flavour, only those that tell rows apart."""
     rows = [row.combination for row in matrix.rows]
     columns = {
-        "DSL": [str(row.pair.dsl) for row in rows],
-        "QuACK": [row.pair.packages.get(QUACK, "-") for row in rows],
-        "CUDA": [row.cuda for row in rows],
+        "DSL": [row.core.packages.get(DSL, "-") for row in rows],
+        "QuACK": [row.core.packages.get(QUACK, "-") for row in rows],
+        "CUDA": [row.cuda if DSL in row.core.names else "-" for row in rows],
     }
     companions = {"FA4": [row.fa4 for row in rows], "tvm-ffi": [row.tvm_ffi for row in rows]}
     companions["Also"] = [", ".join(map(" ".join, row.others)) for row in rows]
     for title, versions in companions.items():
-        if len(set(versions)) > 1:
+        if len(set(versions)) > 1 or (title == "Also" and "-" in columns["DSL"]):
             columns[title] = [version or "-" for version in versions]
     if any(row.suite != BUILT_IN for row in rows):
         columns["Probes"] = [row.suite for row in rows]

@@ -92,7 +92,7 @@ def _panel(combination: Combination, cell: Cell) -> str:
     records += [_record(record, stale=True) for record in cell.stale]
     return (
         f'<section class="panel" id="{anchor}">\n<header>'
-        f"<h2>{combination.pair} ({_text(combination.cuda + suite)}) on {cell.target}</h2>"
+        f"<h2>{combination.core} ({_text(combination.cuda + suite)}) on {cell.target}</h2>"
         f'<span class="{cell.standing}">{label(cell)}</span>'
         f'<a class="close" href="#at-{anchor}">Close</a></header>\n{"".join(records)}</section>'
     )

@@ -58,11 +58,27 @@ def _with_other_compilers(project: Project, found: list[Install]) -> list[Instal
     explicit = [each for each in without if any(map(each.asks_for, rare))]
     if not without:
         return with_dsl
-    if with_dsl and (
-        not _is_a_side_install(project, with_dsl[0]) or _is_a_side_install(project, without[0])
-    ):
+    if with_dsl and not _leads(project, without[0], with_dsl[0]):
         return [*with_dsl, *explicit]
     return [*(each for each in without if each.path == without[0].path), *with_dsl, *explicit]
+
+
+def _leads(project: Project, without_dsl: Install, with_dsl: Install) -> bool:
+    if _is_a_side_install(project, without_dsl) or with_dsl.path == project.settings.root:
+        return False
+    # Such as a folder of tools that installs vLLM, in a project whose own kernels are Triton's.
+    is_further_down = _depth(with_dsl.path) > _depth(without_dsl.path)
+    has_no_use_for_dsl = not with_dsl.members and DSL not in project.code.compilers
+    is_named_root = without_dsl.path == project.settings.root
+    return (
+        is_named_root
+        or _is_a_side_install(project, with_dsl)
+        or (is_further_down and has_no_use_for_dsl)
+    )
+
+
+def _depth(path: str) -> int:
+    return sum(folder.lower() != "requirements" for folder in path.split("/")[:-1])
 
 
 def _is_a_side_install(project: Project, install: Install) -> bool:
@@ -318,7 +334,7 @@ def _files_above(project: Project, manifest: Manifest, *filenames: str) -> Itera
 def _precedence(project: Project, install: Install) -> tuple[object, ...]:
     path, settings = install.path, project.settings
     kind = project.repository.manifests[path].kind
-    depth = sum(folder.lower() != "requirements" for folder in path.split("/")[:-1])
+    depth = _depth(path)
     return (
         path != settings.root,
         not install.members and install.section == "build",

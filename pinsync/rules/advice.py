@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from pinsync.model.findings import Finding
-from pinsync.model.pair import DSL
+from pinsync.model.pair import DSL, PAIR
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.kinds import is_variant
@@ -47,6 +47,7 @@ def way_out(survey: Survey, install: Install) -> str | None:
         pins = best_pins(survey, install, is_everywhere=True) or pins
     if _is_where_it_started(survey, install, pins):
         return f"keep {pins}"
+    pins = _without_what_stays(survey, install, pins)
     if _can_be_pinned(survey, install, pins):
         return f"run `{pin_command(pins)}`"
     return _by_hand(install, pins)
@@ -90,6 +91,16 @@ def _is_where_it_started(survey: Survey, install: Install, pins: Pins) -> bool:
             is_there = all(pins.are_met_by(a.stack.packages) and a.is_sound for a in found)
             return bool(found) and is_there and real != install and not pins.adds_cu13
     return False
+
+
+def _without_what_stays(survey: Survey, install: Install, pins: Pins) -> Pins:
+    """Where only other members move, the pair is left as it is declared."""
+    others = Pins.of({name: v for name, v in pins.versions.items() if name not in PAIR})
+    if pins.adds_cu13 or not others.items:
+        return pins
+    return (
+        others if Clearing(survey, install, is_everywhere=True).attempt(others).is_clear else pins
+    )
 
 
 def _can_be_pinned(survey: Survey, install: Install, pins: Pins) -> bool:

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from pinsync.model.findings import Finding, Location
 from pinsync.repository.project import Project
+from pinsync.rules.advice import advised_pins
 from pinsync.rules.copies import incomplete_constraints, stale_locks, stale_mentions
 from pinsync.rules.evidence import missing_proof
 from pinsync.rules.kernels import too_few_kernels
 from pinsync.rules.name_findings import names_of
-from pinsync.rules.pins import drift, idle_extras, loose_pins, lost_cuda_extras
+from pinsync.rules.pins import FIX, drift, idle_extras, loose_pins, lost_cuda_extras
 from pinsync.rules.scripts import script_steps, unknown_options
 from pinsync.rules.sightings import unread_copies
 from pinsync.rules.stacks import bad_stacks
 from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import unreadable
-from pinsync.rules.vetting import vetted
 
 _RULES = (
     loose_pins,
@@ -42,5 +42,9 @@ def check(project: Project) -> list[Finding]:
 def findings_of(survey: Survey, extra: Sequence[Finding] = ()) -> list[Finding]:
     """All findings, by file and line. `extra` ones pass through the same ignores."""
     found = dict.fromkeys((*(finding for rule in _RULES for finding in rule(survey)), *extra))
-    kept = vetted(survey, list(survey.ignores.apply(found)))
+    kept = list(survey.ignores.apply(found))
+    if any(advised_pins(each) or each.remedy.startswith(FIX) for each in kept):
+        from pinsync.rules.vetting import vetted
+
+        kept = vetted(survey, kept)
     return sorted(kept, key=lambda f: (f.location or Location("", 0))[:2])

@@ -11,7 +11,7 @@ from pinsync.evidence.model import CaseResult
 from pinsync.evidence.secrets import MASK, masked
 from pinsync.evidence.store import rewrite
 from pinsync.model.errors import MachineError
-from pinsync.model.pair import DSL, QUACK, TVM_FFI
+from pinsync.model.pair import TVM_FFI
 from pinsync.verify.executor import Event, Executor, Finished, Listed, Stopped, Task
 from pinsync.verify.memory import Memory
 from pinsync.verify.progress import show_progress
@@ -146,7 +146,7 @@ class Campaign:
 
 def _candidate(task: Task) -> tuple[str | None, ...]:
     """What a candidate's suites have in common."""
-    return task.conditions.cuda, *map(task.conditions.versions.get, (DSL, QUACK, TVM_FFI))
+    return task.conditions.cuda, str(task.conditions.core), task.conditions.versions.get(TVM_FFI)
 
 
 def _fit_to_store(result: CaseResult) -> CaseResult:

@@ -146,10 +146,10 @@ def test_in_drawn_repositories(tree, follow, seed):
 @pytest.mark.parametrize(
     ("requirements", "command"),
     [
-        (f"{DSL}[cu13]==4.6.2\n{TVM_FFI}==0.1.9", f"pin 4.6.2,none,{TVM_FFI}==0.1.11"),
+        (f"{DSL}[cu13]==4.6.2\n{TVM_FFI}==0.1.9", f"pin {TVM_FFI}==0.1.11"),
         (
             f"{DSL}[cu13]==4.6.2\ntilelang==0.1.8\n{TVM_FFI}==0.1.11",
-            "pin 4.6.2,none,tilelang==0.1.9",
+            "pin tilelang==0.1.9",
         ),
         (f"tilelang==0.1.8\n{TVM_FFI}==0.1.11", "pin tilelang==0.1.9"),
         (

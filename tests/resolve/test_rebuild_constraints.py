@@ -43,8 +43,9 @@ def test_every_pair_is_run_and_only_an_undecided_run_is_an_error(monkeypatch, co
     assert main(["--only", "evidence", "--offline"]) == outcome
     words = Counter(word for command in commands for word in command)
     pairs = sum(pair.quack.release >= (0, 6) for pair in Knowledge().admitted_pairs())
-    assert (words["cu13"], words["cu12"], words["--with"]) == (pairs + 8, 3, 5)
-    assert (words["sm_121"], words["sm_107"]) == (3, 1)
+    tritons = sum(each.release >= (3, 4) for each in Knowledge().versions("triton"))
+    assert (words["cu13"], words["cu12"], words["--with"]) == (pairs + 8 + 2 * tritons + 3, 3, 5)
+    assert (words["sm_121"], words["sm_107"]) == (3 + tritons, 1)
     assert words["--offline"] == len(commands)
 
 

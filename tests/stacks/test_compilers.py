@@ -2,6 +2,7 @@
 
 import pytest
 
+from pinsync.evidence.format import dump
 from pinsync.evidence.lookup import Evidence, shipped_file
 from pinsync.evidence.store import rewrite
 from pinsync.model.pair import DSL, TORCH, TRITON, TVM_FFI
@@ -89,3 +90,21 @@ def test_what_triton_does_alone_counts_beside_the_dsl(tree):
 def test_torch_is_tried_where_the_base_had_it(tree, tried, untried):
     root = tree({"requirements.txt": pins("==4.6.2", "==0.6.4", "torch==2.13.0")})
     assert assessed(root, records(torch=tried)).untried == untried
+
+
+def test_a_folder_of_tools_with_vllm_does_not_lead_a_triton_project(tree):
+    files = {"requirements.txt": "torch==2.13.0", "tools/eval/requirements.txt": "vllm==0.28.0"}
+    survey = Survey(project(tree({**files, "k.py": KERNEL})))
+    assert [each.path for each in survey.installs] == list(files)
+
+
+def test_what_passed_beside_tilelang_passes_for_triton_alone(tree):
+    root = tree({"requirements.txt": "triton==3.6.0"})
+    assert assessed(root, records("triton==3.6.0,tilelang==0.1.9", PASSES)).is_proven
+    assert not assessed(root, records("4.6.2,0.6.4,triton==3.6.0", PASSES)).is_proven
+
+
+def test_the_matrix_shows_a_stack_without_the_dsl(tree, cli):
+    root = tree({"constraints/evidence.json": dump(records("triton==9.0.0", PASSES))})
+    run = cli("matrix", root, "--pair", "triton==9.0.0", "--target", "90")
+    assert run.out.splitlines()[1].split() == ["-", "-", "-", "triton", "9.0.0", "○", "compiled"]
