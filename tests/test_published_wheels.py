@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from pinsync.evidence.lookup import read_records, standing
+from pinsync.evidence.lookup import read_records
 from pinsync.verify.machine import find_gpus
 from tests.support.checkout import commit, git
+from tests.support.standing import standing
 
 pytestmark = pytest.mark.wheels
 

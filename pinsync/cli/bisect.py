@@ -19,8 +19,11 @@ from pinsync.report.findings import wants_colour
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_path(parser)
     options.add_format(parser, "full", "markdown", "json")
-    for flag, summary in (("--good", "a pair that passes"), ("--bad", "a pair that fails")):
-        parser.add_argument(flag, required=True, type=Pins.parse, metavar="DSL,QUACK", help=summary)
+    for flag, summary in (
+        ("--good", "DSL,QUACK or NAME==VERSION,... that passes"),
+        ("--bad", "the same, that fails"),
+    ):
+        parser.add_argument(flag, required=True, type=Pins.parse, metavar="PINS", help=summary)
     options.add_targets(parser)
     options.add_flavours(parser)
     options.add_sources(parser)

@@ -1,6 +1,6 @@
 """Finding out what the evidence says about a stack."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +11,7 @@ from pinsync.model.pair import ABSENT, DSL
 from pinsync.model.pins import Pins
 from pinsync.model.shipped import SHIPPED
 from pinsync.model.stack import Stack
-from pinsync.model.verdicts import PASSES, Standing, overall
+from pinsync.model.verdicts import PASSES
 
 SHIPPED_EVIDENCE = SHIPPED / "matrix"
 
@@ -95,11 +95,3 @@ def proof_level(record: Record) -> Literal["ran", "compiled", "unknown"]:
     if record.gaps or not verdicts:
         return "unknown"
     return "ran" if verdicts == {"ran"} else "compiled"
-
-
-def standing(records: Iterable[Record]) -> Standing:
-    """The verdict on one target, given the records whose conditions hold."""
-    levels: list[Standing] = [
-        "failed" if record.failures else proof_level(record) for record in records
-    ]
-    return overall(levels, "unknown")

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from pinsync.evidence.case_json import case_fields
 from pinsync.evidence.format import FORMAT, dump, load
 from pinsync.evidence.inputs import UNKNOWN
-from pinsync.evidence.lookup import SHIPPED_EVIDENCE, read_records, shipped_file, standing
+from pinsync.evidence.lookup import SHIPPED_EVIDENCE, read_records, shipped_file
 from pinsync.evidence.merge import disagreements, merge
 from pinsync.evidence.model import Build, CaseResult, Conditions, Record
 from pinsync.evidence.store import rewrite
 from pinsync.model.errors import InputError
 from pinsync.model.pair import ABSENT
 from tests.support.checkout import git
+from tests.support.standing import standing
 
 FORMAT_1 = Path(__file__).with_name("format-1.json")
 FORMAT_2 = Path(__file__).with_name("format-2.json")

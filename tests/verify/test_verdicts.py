@@ -2,8 +2,8 @@
 
 import pytest
 
-from pinsync.evidence.lookup import standing
 from tests.support.index import build_wheel
+from tests.support.standing import standing
 from tests.verify.conftest import ALL_FAMILIES
 
 
