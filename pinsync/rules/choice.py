@@ -71,6 +71,8 @@ def _best_with_the_dsl(clearing: Clearing, stacks: list[Stack]) -> Pins | None:
         cleared = _ClearedPairs(clearing._replace(is_last_resort=is_last_resort), forks)
         pairs = _pairs(survey, install, today, is_near=is_near)
         allowed = (pair for pair in pairs if is_last_resort or keeps_to_ranges(install, pair))
+        if is_near and _is_a_move_of_the_dsl_alone(survey, install):
+            allowed = (pair for pair in allowed if is_last_resort or pair.dsl == today.dsl)
         chosen = choose(
             allowed,
             cleared.assessments,
@@ -81,6 +83,13 @@ def _best_with_the_dsl(clearing: Clearing, stacks: list[Stack]) -> Pins | None:
         if chosen:
             return cleared.attempts[chosen].pins
     return None
+
+
+def _is_a_move_of_the_dsl_alone(survey: Survey, install: Install) -> bool:
+    """Then that very release is what somebody asked for, and QuACK is in its way."""
+    root = survey.installs[0]
+    is_dsl_moved = install.is_trial and install.exact(DSL) != root.exact(DSL)
+    return is_dsl_moved and install.specifier(QUACK) == root.specifier(QUACK)
 
 
 def _asked_for(survey: Survey, install: Install) -> Pins:
