@@ -2,7 +2,7 @@
 
     python benchmarks/resolve.py REPOSITORY [--index-url URL]
 
-Held to 2x with both caches cold, 1x with both warm, and 100 MB downloaded. "expired" is a warm
+Held to 1.5x with both caches cold, 1x with both warm, and 100 MB downloaded. "expired" is a warm
 run in which pinsync's index pages are too old to use. Exits 1 if a target is missed.
 Both tools use one index, with no settings of pip or uv.
 """
@@ -24,16 +24,16 @@ from uv import find_uv_bin
 from pinsync.repository.discovery import root_install
 from pinsync.repository.project import open_project
 
-TARGETS = {"cold": 2.0, "warm": 1.0, "expired": None}
+TARGETS = {"cold": 1.5, "warm": 1.0, "expired": None}
 MOST_MEGABYTES = 100
 # The command line, with the size of all response bodies as the last line of stderr.
 COUNTING_PINSYNC = """
 import sys
-from pinsync.cli.main import main
+from pinsync.__main__ import run
 from pinsync.index.catalog import Catalog
 close = Catalog.close
 Catalog.close = lambda self: (close(self), print(self.bytes_received, file=sys.stderr))
-sys.exit(main())
+run()
 """
 
 
@@ -92,7 +92,7 @@ def report(state: str, turns: list[tuple[Sample, Sample]]) -> bool:
     ]
     target = TARGETS[state]
     met = target is None or (ratio <= target and megabytes < MOST_MEGABYTES)
-    verdict = f"{target:.0f}x: {'met' if met else 'MISSED'}" if target else "no target"
+    verdict = f"{target:g}x: {'met' if met else 'MISSED'}" if target else "no target"
     print(f"{state:8}{ratio:5.2f}x  {'  '.join(times)}  {megabytes:5.1f} MB   {verdict}")
     return met
 

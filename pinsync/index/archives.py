@@ -32,12 +32,18 @@ def _headers(content: bytes) -> Message:
     return HeaderParser().parsestr(head)
 
 
+def is_metadata_of(wheel: Wheel, path: str) -> bool:
+    """A wheel may also hold the metadata of packages that it vendors."""
+    if not path.endswith(".dist-info/METADATA") or path.count("/") != 1:
+        return False
+    project = path.removesuffix(".dist-info/METADATA").rpartition("-")[0]
+    return canonicalize_name(project) == wheel.name
+
+
 def metadata_in(archive: zipfile.ZipFile, wheel: Wheel) -> bytes:
     for name in archive.namelist():
-        if name.endswith(".dist-info/METADATA") and name.count("/") == 1:
-            project = name.removesuffix(".dist-info/METADATA").rpartition("-")[0]
-            if canonicalize_name(project) == wheel.name:
-                return archive.read(name)
+        if is_metadata_of(wheel, name):
+            return archive.read(name)
     raise IndexAccessError(f"{wheel.filename} holds no metadata for {wheel.name}")
 
 

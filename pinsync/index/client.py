@@ -87,6 +87,7 @@ class Client:
         self._session = _session(connection, self._trusted)
         # The hook sees each redirect too.
         self._session.event_hooks = {"request": [self._require_safe_transport]}
+        self._stored_login = cache(_stored_login)
         self._sizes: list[int] = []
         self.hosts_without_suffix_ranges: set[str] = set()
 
@@ -160,7 +161,9 @@ class Client:
         path = urlsplit(url).path
         nearby = [each for each in self._connection.urls if _origin(each) == _origin(url)]
         nearby.sort(key=lambda each: not path.startswith(urlsplit(each).path.rstrip("/") + "/"))
-        return next(filter(None, map(credentials, (url, *nearby))), None) or _stored_login(url)
+        return next(filter(None, map(credentials, (url, *nearby))), None) or self._stored_login(
+            urlsplit(url).hostname or ""
+        )
 
     def _require_safe_transport(self, request: httpx2.Request) -> None:
         """As pip does, since `verify` runs what it downloads."""
@@ -183,9 +186,9 @@ def _origin(url: str) -> tuple[str, str | None, int | None]:
     return parts.scheme, parts.hostname, parts.port
 
 
-def _stored_login(url: str) -> tuple[str, str] | None:
+def _stored_login(host: str) -> tuple[str, str] | None:
     try:
-        entry = netrc.netrc(os.getenv("NETRC")).authenticators(urlsplit(url).hostname or "")
+        entry = netrc.netrc(os.getenv("NETRC")).authenticators(host)
     except (OSError, ValueError, netrc.NetrcParseError):
         # As in pip. The parser's own message may quote a password.
         return None

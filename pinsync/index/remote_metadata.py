@@ -1,6 +1,7 @@
 """Reading a remote wheel's METADATA without downloading the wheel."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -10,9 +11,10 @@ from urllib.parse import urlsplit
 from httpx2 import Response
 from remotezip import RemoteZip, RemoteZipError
 
-from pinsync.index.archives import metadata_in
+from pinsync.index.archives import is_metadata_of, metadata_in
 from pinsync.index.client import Client, Refusal
 from pinsync.index.model import Release, Wheel
+from pinsync.index.zip_tail import entries_in
 
 # Enough for a small wheel's directory and metadata; a larger one takes a second request anyway.
 _TAIL_BYTES = 16 * 1024
@@ -60,6 +62,22 @@ def fetch_metadata(release: Release, wheel: Wheel, client: Client, url: str) -> 
         return None
 
 
+def _from_the_tail(wheel: Wheel, client: Client, url: str) -> bytes | None:
+    """In one or two small requests. None where it takes the whole directory."""
+    session = _Session(client)
+    answer = session.get(url, {"Range": f"bytes=-{_TAIL_BYTES}"}, stream=False)
+    tail = answer.raw.getvalue()
+    position = re.match(r"bytes (\d+)-", answer.headers.get("Content-Range", ""))
+    for entry in entries_in(tail, b"/METADATA"):
+        if position and is_metadata_of(wheel, entry.name):
+            offset = entry.start - int(position[1])
+            if offset >= 0:
+                return entry.unpack(tail[offset:])
+            part = session.get(url, {"Range": f"bytes={entry.start}-{entry.end}"}, stream=False)
+            return entry.unpack(part.raw.getvalue())
+    return None
+
+
 def _by_ranges(wheel: Wheel, client: Client, url: str) -> bytes:
     """Some hosts refuse a range that is counted from the end, and are asked for the size first."""
 
@@ -71,7 +89,7 @@ def _by_ranges(wheel: Wheel, client: Client, url: str) -> bytes:
     host = urlsplit(url).netloc
     if host not in client.hosts_without_suffix_ranges:
         try:
-            return read(from_end=True)
+            return _from_the_tail(wheel, client, url) or read(from_end=True)
         except Refusal:
             client.hosts_without_suffix_ranges.add(host)
     return read(from_end=False)

@@ -58,7 +58,8 @@ class Store:
 
     def write(self, shelf: Shelf, key: str, value: object) -> None:
         with writing_to(self.root):
-            write_atomically(self._entry(shelf, key), json.dumps(value).encode())
+            # An entry that a crash has damaged is fetched again.
+            write_atomically(self._entry(shelf, key), json.dumps(value).encode(), is_durable=False)
 
     def has(self, shelf: Shelf, key: str) -> bool:
         return self._entry(shelf, key).exists()

@@ -1,3 +1,8 @@
+import io
+import zipfile
+
+from pinsync.index.zip_tail import entries_in
+
 """Which release is taken, and what is fetched to find out."""
 
 import os
@@ -190,3 +195,31 @@ def test_a_remote_page_can_name_no_local_file_and_no_path(resolver, serve, tmp_p
     server.add_file("a", local.name, b"", {"url": local.as_uri()})
     server.add_file("a", "../a-3-py3-none-any.whl", b"")
     assert picked(resolver({}, "--index-url", server.url), "a") == "1"
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_one_file_is_read_from_the_end_of_a_directory(compression):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", compression) as archive:
+        for number in range(500):
+            archive.writestr(f"a/{number}.py", b"PK\1\2")
+        archive.writestr("a-1.dist-info/METADATA", "Name: a\n" * 50)
+    data = buffer.getvalue()
+    [entry] = entries_in(data[-1000:], b"/METADATA")
+    part = data[entry.start : entry.end]
+    assert entry.unpack(part) == b"Name: a\n" * 50
+    assert entry.unpack(part[:60]) is None
+    assert entry._replace(crc=0).unpack(part) is None
+
+
+@pytest.mark.parametrize("files_after", [0, 1000])
+def test_metadata_is_found_wherever_the_directory_lists_it(resolver, serve, files_after):
+    server = serve(pep658=False)
+    own = "Metadata-Version: 2.1\nName: a\nVersion: 1\nRequires-Dist: b\n"
+    files = {"a-1.dist-info/METADATA": own, "vendored-1.dist-info/METADATA": "Name: vendored\n"}
+    files |= LARGE | {f"a/{number}.py": "" for number in range(files_after)}
+    server.add("a", "1", ["b"], files=files)
+    server.add("b", "1")
+    opened = resolver({}, "--index-url", server.url)
+    assert set(solved(opened, "a").releases) == {"a", "b"}
+    assert opened.catalog.bytes_received < 200_000
