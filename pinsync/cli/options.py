@@ -40,8 +40,8 @@ def add_pairs(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         type=Pins.parse,
-        metavar="DSL,QUACK",
-        help="a pair to use instead of the repository's (repeatable)",
+        metavar="PINS",
+        help="DSL,QUACK or NAME==VERSION,... in place of the repository's own (repeatable)",
     )
 
 

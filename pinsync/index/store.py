@@ -58,8 +58,7 @@ class Store:
 
     def write(self, shelf: Shelf, key: str, value: object) -> None:
         with writing_to(self.root):
-            # An entry that a crash has damaged is fetched again.
-            write_atomically(self._entry(shelf, key), json.dumps(value).encode(), is_durable=False)
+            write_atomically(self._entry(shelf, key), json.dumps(value).encode())
 
     def has(self, shelf: Shelf, key: str) -> bool:
         return self._entry(shelf, key).exists()

@@ -1,15 +1,13 @@
-import io
-import zipfile
-
-from pinsync.index.zip_tail import entries_in
-
 """Which release is taken, and what is fetched to find out."""
 
+import io
 import os
 import time
+import zipfile
 
 import pytest
 
+from pinsync.index.zip_tail import entries_in
 from pinsync.model.errors import IndexAccessError, ResolutionError
 from pinsync.solve.demands import parse_needs
 from pinsync.solve.model import Problem
