@@ -71,6 +71,13 @@ class Stack(NamedTuple):
         return bool(self.unread) or QUACK in self.packages or not self.core.items
 
     @property
+    def may_have_another_core(self) -> bool:
+        """Whether something unseen could move one of the members that name it."""
+        return self.doubt is not None and not self.core.packages.keys().isdisjoint(
+            self.doubt.members
+        )
+
+    @property
     def flavour(self) -> str:
         """Empty without the DSL, whose build it is."""
         return self.cuda if DSL in self.packages or self.is_open else ""

@@ -89,12 +89,15 @@ def _standing(survey: Survey, install: Install, assessment: Assessment) -> Itera
     if doubt is None:
         yield _levels(survey, assessment)
         return
-    titles = listed(members[name].title for name in doubt.members)
+    present = {*assessment.stack.packages, *assessment.stack.unread}
+    changed = listed(members[name].title for name in doubt.members if name in present)
+    added = listed(members[name].title for name in doubt.members if name not in present)
+    effects = filter(None, [changed and f"change {changed}", added and f"add {added}"])
     on_the_index = set(doubt.unseen).difference(install.beyond_lists, assessment.stack.unread)
     can_be_resolved = on_the_index and not survey.settings.online
-    advice = "; `pinsync check --online` follows that" if can_be_resolved else ""
-    yield f"{listed(doubt.unseen, 2)} could change {titles}{advice}"
-    if not assessment.is_sound or set(doubt.members).isdisjoint(assessment.stack.core.names):
+    advice = "; `pinsync check --online` can tell" if can_be_resolved else ""
+    yield f"{listed(doubt.unseen, 2)} could {' or '.join(effects)}{advice}"
+    if not assessment.is_sound or not assessment.stack.may_have_another_core:
         yield f"if the forecast holds: {_levels(survey, assessment)}"
 
 

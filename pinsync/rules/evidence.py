@@ -33,8 +33,9 @@ def missing_proof(survey: Survey) -> Iterator[Finding]:
 def _rests_on_a_guess(survey: Survey, assessment: Assessment) -> bool:
     """The repository's own evidence is no guess, since `verify` knew all its dependencies."""
     stack, evidence = assessment.stack, survey.project.evidence
-    may_be_another = stack.doubt and set(stack.doubt.members).intersection(stack.core.names)
-    if not may_be_another or survey.settings.policy == "range" or not assessment.is_proven:
+    if survey.settings.policy == "range" or not (
+        stack.may_have_another_core and assessment.is_proven
+    ):
         return False
     return not any(map(evidence.is_own, assessment.proofs[BUILT_IN].records.values()))
 

@@ -28,13 +28,12 @@ def with_certainty(
     undecided += [
         name for name in stack.unread if name in knowledge.members and name not in undecided
     ]
-    is_locked = bool(install.locked) or install.is_lock
-    may_gain_quack = DSL in stack.packages and QUACK not in stack.packages and not is_locked
-    if unseen and may_gain_quack and QUACK not in (*install.exclusions, *undecided):
-        undecided.append(QUACK)
+    if unseen:
+        undecided += (n for n in _may_arrive(stack, install, knowledge) if n not in undecided)
 
     certainty: Certainty = "forecast"
-    if not undecided and not stack.unread:
+    has_open_flavour = unseen and not is_from_index and _may_gain_cu13(stack, install)
+    if not (undecided or stack.unread or has_open_flavour):
         certainty = "exact"
     elif is_from_index and not unseen:
         certainty = "resolved"
@@ -51,6 +50,24 @@ def with_certainty(
         # Nothing is left that could move a member, so only evidence for its version counts.
         ranges = {name: limit for name, limit in ranges.items() if name not in stack.packages}
     return stack._replace(certainty=certainty, doubt=doubt, ranges=ranges)
+
+
+def _may_arrive(stack: Stack, install: Install, knowledge: Knowledge) -> list[str]:
+    """The members that the stack lacks, and that a dependency that was not followed may bring."""
+    absent = [
+        name
+        for name, member in knowledge.members.items()
+        if not (name in stack.packages or name in install.exclusions or member.everywhere)
+    ]
+    if install.locked:
+        return [name for name in absent if install.locks(name)]
+    # Any member could, but only QuACK changes the DSL by being there.
+    return [QUACK] if DSL in stack.packages and QUACK in absent else []
+
+
+def _may_gain_cu13(stack: Stack, install: Install) -> bool:
+    """A lock that holds the wheel does not say which of the lists gets it."""
+    return stack.flavour == "cu12" and stack.packages.get(DSL) in install.locks(f"{DSL}-libs-cu13")
 
 
 def _decided(install: Install, picks: Picks) -> set[str]:

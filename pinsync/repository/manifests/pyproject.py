@@ -7,6 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from pinsync.model.findings import Location
+from pinsync.model.members import frameworks
 from pinsync.repository.manifests.draft import (
     Draft,
     extra_section,
@@ -178,7 +179,8 @@ def _unfollowed(draft: Draft, uv: Node) -> Iterator[Unread]:
     for entry in uv["dependency-metadata"].elements():
         package = name_of(entry["name"].string)
         needs = map(name_of, entry["requires-dist"].strings)
-        if package not in draft.kept and (ours := [n for n in needs if n in draft.kept]):
+        ours = [name for name in needs if name in draft.watched or name in frameworks()]
+        if ours and package not in draft.kept:
             message = f"{package} is not followed, and its metadata here needs {', '.join(ours)}"
             yield Unread(entry["name"].location, message, "", package)
 
