@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pinsync.adopt.architectures import suits
 from pinsync.adopt.import_folders import import_folders, python_path_for
 from pinsync.adopt.reach import FARTHEST, Distances, Reach, is_test_file
+from pinsync.adopt.submodules import with_submodules
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.project import Project
 
@@ -75,9 +76,10 @@ def choose_tests(
     ]
     chosen = _cover(tests)
     reached = frozenset(kernel for test in chosen for kernel in test.distances)
+    python_path = python_path_for((kernel.path for kernel in reached), folders)
     return Selection(
         tuple(_arguments(chosen, reach)),
-        python_path_for((kernel.path for kernel in reached), folders),
+        with_submodules(project, python_path, (test.path for test in chosen)),
         reached,
         frozenset(kernel for test in tests for kernel in test.distances),
     )

@@ -4,13 +4,13 @@ import codecs
 import os
 import posixpath
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from pinsync.adopt.hook import HOOK_FILE, hook_entry, with_hook
-from pinsync.adopt.proposal import Proposal, propose
+from pinsync.adopt.proposal import Proposal, Wishes, propose
 from pinsync.adopt.settings_file import with_entries, without_own_probes
 from pinsync.adopt.source import Source, own_source
 from pinsync.adopt.trials.model import Trials
@@ -42,17 +42,15 @@ class Plan(NamedTuple):
     adds_workflow: bool
 
 
-def plan(path: Path, targets: Sequence[str], trials: Trials | None = None) -> Plan:
+def plan(path: Path, wishes: Wishes, trials: Trials | None = None) -> Plan:
     """With `trials`, the tests that they kept replace those that an earlier `init` chose."""
     root = existing_folder(path)
     checkout = _checkout(root)
     with editing(checkout or root):
-        return _plan(open_project(path), targets, checkout, trials)
+        return _plan(open_project(path), wishes, checkout, trials)
 
 
-def _plan(
-    project: Project, targets: Sequence[str], checkout: Path | None, trials: Trials | None
-) -> Plan:
+def _plan(project: Project, wishes: Wishes, checkout: Path | None, trials: Trials | None) -> Plan:
     top = checkout or project.root
     folder = "/".join(project.root.relative_to(top).parts)
     home = _home_of_settings(project.root)
@@ -62,7 +60,7 @@ def _plan(
     replaced = without_own_probes(name, text)[1] if is_replacing else []
     staying = tuple(probe for probe in project.settings.probes if probe.name not in replaced)
     project = project._replace(settings=project.settings._replace(probes=staying))
-    proposal = propose(project, targets, is_first=home is None, trials=trials)
+    proposal = propose(project, wishes, is_first=home is None, trials=trials)
     source = own_source()
     add_settings = partial(_with_settings, name, proposal, is_replacing)
     chosen = _parsed(project.root, name, add_settings(text))

@@ -24,6 +24,7 @@ from pinsync.model.targets import (
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.discovery import installs
 from pinsync.repository.installs import Install, flavour_of
+from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.project import Project
 from pinsync.rules.survey import Survey
 
@@ -56,15 +57,24 @@ class Proposal(NamedTuple):
     trials: Trials | None
 
 
+class Wishes(NamedTuple):
+    """What the command line asks `init` to set."""
+
+    # As they were typed, since a product's name is kept.
+    targets: Sequence[str] = ()
+    with_requirements: Sequence[str] = ()
+
+
 def propose(
-    project: Project, targets: Sequence[str], *, is_first: bool, trials: Trials | None = None
+    project: Project, wishes: Wishes, *, is_first: bool, trials: Trials | None = None
 ) -> Proposal:
-    """`targets` are as typed. Where settings exist, only those and probes are added."""
+    """Settings that exist were chosen with their defaults, so only wishes and probes are added."""
     kernels = project.code.kernels
     paths = python_files(project)
     copies = _fa4_copies(project, paths, kernels)
     entries = list(_general(project, copies)) if is_first else []
-    entries += _targets(project, targets, kernels, is_first=is_first)
+    entries += _targets(project, wishes.targets, kernels, is_first=is_first)
+    entries += _with(project, wishes.with_requirements)
     set_here = next((entry.value for entry in entries if entry.key == "targets"), ())
     chosen = list(dict.fromkeys(map(parse_target, set_here))) or project.settings.targets
     in_fa4 = [each for each in kernels if each.path.startswith(tuple(f"{c}/" for c in copies))]
@@ -152,6 +162,15 @@ def _targets(
         named = named_targets([kernel.definition for kernel in kernels])
         if 0 < len(named) < len(TARGETS):
             yield Entry("targets", named, "The GPUs that this repository's kernels are named for.")
+
+
+def _with(project: Project, requirements: Sequence[str]) -> Iterator[Entry]:
+    """A new requirement takes the place of an earlier one on the same package."""
+    earlier = project.settings.with_requirements
+    names = set(map(name_of, requirements))
+    if not set(requirements) <= set(earlier):
+        kept = [text for text in earlier if name_of(text) not in names]
+        yield Entry("with", [*kept, *requirements], "Installed too when the probes run.")
 
 
 def _spelled(targets: set[str], *products: Products) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from pinsync.adopt.plan import Plan, plan, write
+from pinsync.adopt.proposal import Wishes
 from pinsync.adopt.steps import next_steps
 from pinsync.adopt.trials.model import Trials
 from pinsync.cli import options
@@ -73,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.budget and not arguments.try_tests:
         raise InputError("--budget goes with --try-tests")
     trials = _try_tests(arguments) if arguments.try_tests else None
-    proposed = plan(arguments.path, arguments.typed_targets, trials)
+    proposed = plan(arguments.path, _wishes(arguments), trials)
     if not is_json:
         print(plan_text(proposed), flush=True)
     if proposed.changes and not (arguments.yes or (not is_json and _agrees(proposed))):
@@ -95,6 +96,10 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _wishes(arguments: argparse.Namespace) -> Wishes:
+    return Wishes(arguments.typed_targets, arguments.with_requirements)
+
+
 def _try_tests(arguments: argparse.Namespace) -> Trials:
     """With the settings that `init` is about to propose."""
     from pinsync.adopt.trials.run import TrialOptions, TrialRun
@@ -103,12 +108,11 @@ def _try_tests(arguments: argparse.Namespace) -> Trials:
     from pinsync.system.cache import cache_root
     from pinsync.verify.machine import default_jobs
 
-    draft = plan(arguments.path, arguments.typed_targets, Trials())
+    draft = plan(arguments.path, _wishes(arguments), Trials())
     kernels = [each for each in draft.proposal.kernels if each not in draft.proposal.in_fa4]
     if not kernels:
         return Trials()
-    requirements = (*draft.settings.with_requirements, *arguments.with_requirements)
-    settings = draft.settings._replace(with_requirements=requirements)
+    settings = draft.settings
     project = open_project(arguments.path, settings, everything=True, cache=arguments.cache_dir)
     seconds, jobs = 60 * (arguments.budget or _BUDGET_MINUTES), arguments.jobs or default_jobs()
     cache = cache_root(arguments.cache_dir)

@@ -16,7 +16,8 @@ from pinsync.model.pair import TORCH, TRITON
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.text import printable
 from pinsync.repository.project import Project
-from pinsync.solve.demands import Demands, exactly
+from pinsync.repository.submodules import submodules
+from pinsync.solve.demands import exactly
 from pinsync.solve.foreign_imports import foreign_imports
 from pinsync.solve.model import Candidate, Problem
 from pinsync.solve.resolver import Resolver
@@ -38,7 +39,7 @@ def with_own_dependencies(
     present = {wheel.name for wheel in candidate.wheels}.union(project.knowledge.members)
     needs = [
         need
-        for need in _wanted(resolver.demands, probe, project, present)
+        for need in _wanted(resolver, probe, project, present)
         if not (need.is_url or is_dsl_wheel(need.name) or _has(base, need))
     ]
     if not needs:
@@ -72,13 +73,14 @@ def declared(project: Project) -> dict[str, SpecifierSet]:
 
 
 def _wanted(
-    demands: Demands, probe: ProjectProbe, project: Project, present: set[str]
+    resolver: Resolver, probe: ProjectProbe, project: Project, present: set[str]
 ) -> list[Need]:
     """A module's name need not be its package's, so one that matches none calls for them all."""
     if not (probe.pytest or probe.function):
         return []
     root, anywhere = project.root, declared(project)
-    installed = {need.name: need for need in demands.requirements}
+    installed = _of_submodules(probe, project, resolver.catalog.platform.markers)
+    installed |= {need.name: need for need in resolver.demands.requirements}
     modules = (m.partition(".")[0] for v in project.knowledge.members.values() for m in v.modules)
     at_hand = present.union(map(canonicalize_name, (*_ALWAYS_THERE, *modules)))
     files = [file for file in probe_files(root, probe) if file.suffix == ".py"]
@@ -93,6 +95,19 @@ def _wanted(
             return list((needs | installed).values())
         needs[name] = installed.get(name) or Need(name, anywhere[name])
     return list(needs.values())
+
+
+def _of_submodules(
+    probe: ProjectProbe, project: Project, markers: Mapping[str, str]
+) -> dict[str, Need]:
+    """What those on the probe's path declare. The stack stays the repository's to choose."""
+    needs = {}
+    for submodule in submodules(project.root):
+        for each in submodule.requirements if any(map(submodule.holds, probe.python_path)) else ():
+            applies = each.marker is None or each.marker.evaluate({**markers, "extra": ""})
+            if applies and each.name not in project.knowledge.members:
+                needs[each.name] = Need(each.name, each.specifier)
+    return needs
 
 
 def _has(base: Mapping[str, str], need: Need) -> bool:

@@ -2,6 +2,7 @@ import pytest
 
 from pinsync.adopt.architectures import suits
 from pinsync.adopt.own_tests import MOST_TESTS
+from pinsync.repository.submodules import submodules
 from tests.adopt.shapes import PINNED, calling, fa4, kernel, package
 
 RANGES = ("nvidia-cutlass-dsl[cu13]>=4.6.2", "quack-kernels>=0.6.4")
@@ -218,3 +219,33 @@ def copy(dtype):
     found = proposed({"requirements.txt": "triton==3.6.0\n", "ops.py": source, "test_a.py": test})
 
     assert found["probes"] == {"tests": {"pytest": ["test_a.py"]}}
+
+
+@pytest.mark.parametrize(
+    ("declared", "python_path"), [("", [".", "vendor/Linear/src"]), ("linear-ops\n", None)]
+)
+def test_a_submodule_provides_an_import_that_nothing_else_does(
+    proposed, tree, declared, python_path
+):
+    files = {
+        "requirements.txt": PINNED["requirements.txt"] + declared,
+        ".gitmodules": '[submodule "a"]\r\n\tpath = vendor/Linear\r\n[submodule "b"]\npath = dsl\n',
+        ".gitignore": "/vendor\n/dsl\n",
+        "vendor/Linear/pyproject.toml": package("einops").replace("mine", "linear-ops"),
+        "vendor/Linear/src/linear/__init__.py": "",
+        "dsl/python/cutlass/__init__.py": "",
+        "norm.py": kernel("rms"),
+        "test_a.py": calling("import linear, norm", test_a="norm.rms"),
+    }
+
+    assert proposed(files)["probes"]["tests"].get("python-path") == python_path
+    assert [each.name for each in submodules(tree({}))[0].requirements] == ["einops"]
+
+
+def test_what_the_trials_were_given_is_kept_for_verify(proposed, cli, tree):
+    files = PINNED | {"pinsync.toml": 'with = ["Triton==3.6.0", "einops"]\n'}
+
+    assert proposed(files, "--with=triton==3.5.1")["settings"] == {
+        "with": ["einops", "triton==3.5.1"]
+    }
+    assert cli("init", tree({}), "--with", "==").code == 2
