@@ -12,8 +12,8 @@ from pinsync.model.findings import Finding, Severity
 from pinsync.model.members import Member
 from pinsync.model.pair import DSL
 from pinsync.model.stack import Stack
-from pinsync.repository.discovery import ASIDE
 from pinsync.repository.installs import Install
+from pinsync.repository.manifests.kinds import ASIDE
 from pinsync.repository.project import Project
 from pinsync.rules.evidence import lack_of_proof
 from pinsync.rules.judgments import Judged

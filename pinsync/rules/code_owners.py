@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pinsync.judge.missing_names import ROOT_PACKAGE
 from pinsync.model.pair import DSL, PAIR
 from pinsync.model.stack import Stack
-from pinsync.repository.discovery import ASIDE
 from pinsync.repository.installs import Install
+from pinsync.repository.manifests.kinds import ASIDE
 from pinsync.repository.project import Project
 
 _PACKAGES = ("pyproject", "setup.py", "setup.cfg")

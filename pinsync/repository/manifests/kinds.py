@@ -5,6 +5,15 @@ from functools import cache
 
 from pinsync.repository.manifests.model import Kind
 
+# Folders whose contents the repository does not ship.
+ASIDE = re.compile(
+    r"(?:^|/)(?:tests?|examples?|docs?|bench|benchmarks?|third_?party|3rdparty|vendor|external)/"
+)
+# What is installed for another accelerator never meets the root's kernels.
+OTHER_HARDWARE = re.compile(
+    r"(?<![a-z])(?:rocm|amd(?!64)|hip|cpu|[xnht]pu|ascend|gaudi|musa|neuron|metal)(?![a-z])", re.I
+)
+
 _BY_NAME: dict[str, Kind] = {
     "setup.py": "setup.py",
     "setup.cfg": "setup.cfg",
