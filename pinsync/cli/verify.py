@@ -63,6 +63,17 @@ def _verify_tests(arguments: Namespace, project: Project) -> Verification:
         return prover.run(prover.tasks(choose(prover.resolver)), record=False)
 
 
+def _control(project: Project, asked: Sequence[Pins]) -> Pins:
+    """The repository's own exact versions of what is moved, else the first that was asked for."""
+    install = root_install(project)
+    if install is None:
+        return asked[0]
+    own = {name: version for name in asked[0].names if (version := install.exact(name))}
+    if install.pair:
+        return install.pair.updated(Pins.of(own))
+    return Pins.of(own) if len(own) == len(asked[0].names) else asked[0]
+
+
 def verify_project(
     arguments: Namespace,
     project: Project,
@@ -71,8 +82,7 @@ def verify_project(
     excused: Callable[[Result], bool] | None = None,
 ) -> Verification:
     """Proves `pairs`, else what the project would install. Load it with `everything`."""
-    install = root_install(project)
-    control = ((install and install.pair) or pairs[0]) if pairs else None
+    control = _control(project, pairs) if pairs else None
     choose = partial(candidates_for, pairs)
     with open_prover(arguments, project, rehearse=choose) as prover:
         return prover.prove(choose(prover.resolver), control=control, excused=excused)

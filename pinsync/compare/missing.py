@@ -77,8 +77,8 @@ def compile_cases(
         install = _with_every_package(side.install, resolver.survey.installs)
         resolver = resolver.aimed_at(install, stack.cuda, stack.packages)
     prover = prover.through(resolver)
-    candidate = resolver.candidate(stack.core, cuda=stack.cuda)
-    planned = prover.tasks([candidate], comparison.before.stack.core)
+    candidate = resolver.candidate(side.pins, cuda=stack.cuda)
+    planned = prover.tasks([candidate], comparison.before.pins)
     tasks = [
         _cut_down(task, side, places, is_recorded=record)
         for task in planned

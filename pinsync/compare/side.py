@@ -18,6 +18,7 @@ from pinsync.evidence.symptoms import needs_gpu
 from pinsync.judge.assess import Assessment
 from pinsync.model.errors import InputError
 from pinsync.model.pair import DSL, QUACK
+from pinsync.model.pins import Pins
 from pinsync.model.probes import could_match, selects
 from pinsync.model.verdicts import PASSES, weight
 from pinsync.repository.installs import Install
@@ -87,8 +88,15 @@ class Scope:
 class Side:
     """A stack, with the results that speak for it."""
 
-    def __init__(self, assessment: Assessment, scope: Scope, install: Install | None) -> None:
-        """`install` is what gives the stack. There is none for a pair that was typed."""
+    def __init__(
+        self,
+        assessment: Assessment,
+        scope: Scope,
+        install: Install | None,
+        typed: Pins | None = None,
+    ) -> None:
+        """The stack comes from `install`, or else from pins that were `typed`."""
+        self.pins = assessment.stack.core.updated(typed or Pins())
         self.assessment = assessment
         self.stack = assessment.stack
         self.install = install

@@ -11,8 +11,8 @@ from pinsync.evidence.model import BUILT_IN, Record
 from pinsync.judge.assess import Assessment
 from pinsync.model.errors import InputError
 from pinsync.model.findings import Location
-from pinsync.model.pair import ABSENT, DEFAULT_CUDA, FA4, TVM_FFI
-from pinsync.model.pins import Pins
+from pinsync.model.pair import ABSENT, DEFAULT_CUDA, DSL, FA4, TVM_FFI
+from pinsync.model.pins import Pins, refuse_strangers
 from pinsync.model.stack import Stack
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.installs import Install
@@ -34,7 +34,7 @@ class Subject(NamedTuple):
 def of_pairs(survey: Survey, scope: Scope, before: Pins | None, after: Pins) -> Subject:
     """One comparison for each CUDA flavour. With no `before`, the repository's stack is that."""
     if before:
-        olds = [side_of(survey, scope, each, None) for each in _with_pair(survey, before)]
+        olds = [side_of(survey, scope, each, None, before) for each in _with_pair(survey, before)]
     else:
         shipped = (each for each in survey.judgments.shipped if not each.assessment.stack.is_open)
         olds = [side_of(survey, scope, each.assessment, each.install) for each in shipped]
@@ -45,13 +45,19 @@ def of_pairs(survey: Survey, scope: Scope, before: Pins | None, after: Pins) -> 
     for cuda in dict.fromkeys(each.stack.cuda for each in news):
         old = next((each for each in olds if each.stack.cuda == cuda), olds[0])
         new = next(each for each in news if each.stack.cuda == cuda)
-        comparisons.append(Comparison(old, side_of(survey, scope, new, None)))
+        comparisons.append(Comparison(old, side_of(survey, scope, new, None, after)))
     return Subject(comparisons, [])
 
 
-def side_of(survey: Survey, scope: Scope, assessment: Assessment, install: Install | None) -> Side:
+def side_of(
+    survey: Survey,
+    scope: Scope,
+    assessment: Assessment,
+    install: Install | None,
+    typed: Pins | None = None,
+) -> Side:
     """With what the evidence holds, as far as that is true of the survey's code."""
-    side = Side(assessment, scope, install)
+    side = Side(assessment, scope, install, typed)
     learn_built_in(side)
     for record in own_records(assessment, scope):
         side.recall(record, survey.judge.current(record), "own")
@@ -76,13 +82,15 @@ def own_records(assessment: Assessment, scope: Scope) -> Iterator[Record]:
 
 
 def _with_pair(survey: Survey, pair: Pins) -> list[Assessment]:
-    """What the repository would get with a pair; else the pair with what `verify` adds to it."""
+    """What the repository would get with these pins; else those with what `verify` adds."""
+    refuse_strangers(pair, survey.project.knowledge.members)
     if survey.installs and (found := survey.judgments.assessments(survey.installs[0], pair)):
         return found
     shipped = (each.assessment.stack.cuda for each in survey.judgments.shipped)
     flavours = survey.settings.cuda or tuple(dict.fromkeys(shipped)) or (DEFAULT_CUDA,)
-    wanted = {name: f"=={version}" for name, version in pair.packages.items()} | {TVM_FFI: ""}
+    wanted = {TVM_FFI: ""} if DSL in pair.names else {}
     wanted |= {} if pair.quack == ABSENT else {FA4: ""}
+    wanted |= {name: f"=={version}" for name, version in pair.packages.items()}
     place = Location("--pair", 1)
     install = Install(
         place.path, "", tuple(Declaration(n, SpecifierSet(s), place) for n, s in wanted.items())

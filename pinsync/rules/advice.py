@@ -12,7 +12,7 @@ from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.kinds import is_variant
 from pinsync.rules.choice import best_pins
-from pinsync.rules.obstacles import Clearing
+from pinsync.rules.obstacles import Clearing, as_declared, asked_for
 from pinsync.rules.reach import is_moved_by_pin
 from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
@@ -45,6 +45,7 @@ def way_out(survey: Survey, install: Install) -> str | None:
         return f"change the ranges so that both ends are sound, as {pins} is"
     if not Clearing(survey, install, is_everywhere=True).attempt(pins).is_clear:
         pins = best_pins(survey, install, is_everywhere=True) or pins
+    pins = asked_for(survey, install).updated(pins)
     if _is_where_it_started(survey, install, pins):
         return f"keep {pins}"
     pins = _without_what_stays(survey, install, pins)
@@ -81,21 +82,15 @@ def _nearest_first(versions: list[Version], today: Version) -> Iterator[Version]
 
 def _is_where_it_started(survey: Survey, install: Install, pins: Pins) -> bool:
     """Whether `install` is a move that was refused, and the best that it can do is to go back."""
-    for real in survey.installs:
-        if (real.path, real.section, real.machine) == (
-            install.path,
-            install.section,
-            install.machine,
-        ):
-            found = survey.judgments.of(real).assessments
-            is_there = all(pins.are_met_by(a.stack.packages) and a.is_sound for a in found)
-            return bool(found) and is_there and real != install and not pins.adds_cu13
-    return False
+    found = survey.judgments.of(as_declared(survey, install)).assessments
+    is_there = all(pins.are_met_by(each.stack.packages) and each.is_sound for each in found)
+    return install.is_trial and bool(found) and is_there and not pins.adds_cu13
 
 
 def _without_what_stays(survey: Survey, install: Install, pins: Pins) -> Pins:
     """Where only other members move, the pair is left as it is declared."""
-    others = Pins.of({name: v for name, v in pins.versions.items() if name not in PAIR})
+    asked = asked_for(survey, install).names
+    others = Pins.of({n: v for n, v in pins.versions.items() if n in asked or n not in PAIR})
     if pins.adds_cu13 or not others.items:
         return pins
     return (

@@ -13,7 +13,7 @@ from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
 from pinsync.model.pins import Pins
 from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
-from pinsync.rules.obstacles import Attempt, Clearing
+from pinsync.rules.obstacles import Attempt, Clearing, asked_for
 from pinsync.rules.survey import Survey
 from pinsync.stacks.search import Search
 
@@ -60,7 +60,7 @@ def _best_with_the_dsl(clearing: Clearing, stacks: list[Stack]) -> Pins | None:
     declared = Search(install, knowledge).declared
     if not all(map(declared, PAIR)) or declared(QUACK)[0] not in knowledge.releases(QUACK):
         return None
-    today = stacks[0].core if stacks else _asked_for(survey, install)
+    today = stacks[0].core if stacks else _newest_declared(survey, install)
     is_settled = all(
         version in install.locks(name) or install.exact(name) == Version(version)
         for name, version in today.packages.items()
@@ -87,12 +87,11 @@ def _best_with_the_dsl(clearing: Clearing, stacks: list[Stack]) -> Pins | None:
 
 def _is_a_move_of_the_dsl_alone(survey: Survey, install: Install) -> bool:
     """Then that very release is what somebody asked for, and QuACK is in its way."""
-    root = survey.installs[0]
-    is_dsl_moved = install.is_trial and install.exact(DSL) != root.exact(DSL)
-    return is_dsl_moved and install.specifier(QUACK) == root.specifier(QUACK)
+    asked = asked_for(survey, install).names
+    return DSL in asked and QUACK not in asked
 
 
-def _asked_for(survey: Survey, install: Install) -> Pins:
+def _newest_declared(survey: Survey, install: Install) -> Pins:
     """The newest pair that the declarations admit, where they cannot be installed together."""
     declared = Search(install, survey.project.knowledge).declared
     others = survey.project.knowledge.bringers - {DSL}

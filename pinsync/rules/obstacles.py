@@ -25,6 +25,7 @@ class Obstacle(NamedTuple):
     # The packages of which another release might remove it.
     packages: Sequence[str]
     is_of_cu12: bool = False
+    is_a_clash: bool = False
 
 
 class Attempt(NamedTuple):
@@ -42,6 +43,26 @@ class Attempt(NamedTuple):
     @property
     def is_proven(self) -> bool:
         return self.is_clear and all(each.is_proven for each in self.assessments)
+
+
+def as_declared(survey: Survey, install: Install) -> Install:
+    """The repository's own install, of which this one may be a trial with other pins."""
+    place = install.path, install.section, install.machine
+    same = (each for each in survey.installs if (each.path, each.section, each.machine) == place)
+    return next(same, install) if install.is_trial else install
+
+
+def asked_for(survey: Survey, install: Install) -> Pins:
+    """What a trial moves. That is what somebody wants, so the rest gives way first."""
+    if not install.is_trial:
+        return Pins()
+    declared, moved = as_declared(survey, install), {}
+    knowledge = survey.project.knowledge
+    for name in (*knowledge.members, *knowledge.frameworks):
+        version = install.exact(name)
+        if version and version != declared.exact(name):
+            moved[name] = version
+    return Pins.of(moved)
 
 
 class Clearing(NamedTuple):
@@ -76,14 +97,18 @@ class Clearing(NamedTuple):
         judgments = self.survey.judgments
         if clash := judgments.of(self.install.with_pins(pins)).clash:
             return Attempt(pins, (), [_of_clash(clash)])
-        attempt = self._summed_up(pins, judgments.with_pins(self.install, pins))
+        attempt = self._summed_up(pins, judgments.with_pins(self.install, self._with_asked(pins)))
         if self.is_everywhere and attempt.is_clear:
             elsewhere = self._elsewhere(pins)
             return elsewhere if elsewhere.obstacles else attempt
         return attempt
 
     def _elsewhere(self, pins: Pins) -> Attempt:
-        return self._summed_up(pins, judgments_after_pin(self.survey, pins))
+        return self._summed_up(pins, judgments_after_pin(self.survey, self._with_asked(pins)))
+
+    def _with_asked(self, pins: Pins) -> Pins:
+        """The other installs are as declared, and would move for what was asked for too."""
+        return asked_for(self.survey, self.install).updated(pins)
 
     def _summed_up(self, pins: Pins, judged: Sequence[Judgment]) -> Attempt:
         if clashes := [each.clash for each in judged if each.clash]:
@@ -96,17 +121,20 @@ class Clearing(NamedTuple):
         clear: list[Attempt] = []
         # For each member, the nearest release that removes this obstacle and leaves others.
         halfway: dict[str, Pins] = {}
+        # What somebody has asked for may need an older release by its metadata.
+        must_follow = obstacle.is_a_clash and self.install.is_trial
         for name in self._movable(start, obstacle):
             on_record = self._on_record(start, name)
-            for version, is_later in self._other_releases(start, name):
+            for version, is_later in self._other_releases(start, name, must_follow):
+                needs_no_proof = is_later or must_follow
                 has_a_good_one = any(not _has_warnings(each) for each in clear)
-                if version not in on_record and (has_a_good_one or not is_later):
+                if version not in on_record and (has_a_good_one or not needs_no_proof):
                     continue
                 attempt = self.attempt(start.pins.updated(Pins.of({name: version})))
                 if attempt.is_proven:
                     return attempt
                 # An older release is mostly one that nobody has measured, so it needs a proof.
-                if is_later and attempt.is_clear:
+                if needs_no_proof and attempt.is_clear:
                     clear.append(attempt)
                 elif is_later and obstacle.name not in (each.name for each in attempt.obstacles):
                     halfway.setdefault(name, attempt.pins)
@@ -125,7 +153,9 @@ class Clearing(NamedTuple):
         records = self.survey.project.evidence.about(stack)
         return set(map(Version, {r.conditions.versions.get(name, "0") for r in records}))
 
-    def _other_releases(self, attempt: Attempt, name: str) -> Iterator[tuple[Version, bool]]:
+    def _other_releases(
+        self, attempt: Attempt, name: str, must_follow: bool
+    ) -> Iterator[tuple[Version, bool]]:
         """Each with whether it is later than today's. The later ones come first, nearest first."""
         install = self.install
         ranges = [each.specifier for each in install.named(name) if not each.exact]
@@ -135,7 +165,7 @@ class Clearing(NamedTuple):
         )
         if today is None:
             return
-        may_go_back = self.is_last_resort or not install.exact(name)
+        may_go_back = must_follow or self.is_last_resort or not install.exact(name)
         later = [version for version in known if version > today]
         earlier = [version for version in reversed(known) if version < today and may_go_back]
         for version in (*later, *earlier):
@@ -160,6 +190,8 @@ class Clearing(NamedTuple):
         members, movable = self.survey.project.knowledge.members, []
         for name in dict.fromkeys(obstacle.packages):
             if name not in members or name in PAIR or name in attempt.pins.names:
+                continue
+            if name in asked_for(self.survey, self.install).names and not self.is_last_resort:
                 continue
             declared = self.install.named(name)
             origins = (each.stack.origins.get(name) for each in attempt.assessments)
@@ -195,4 +227,4 @@ def _has_warnings(attempt: Attempt) -> bool:
 
 def _of_clash(clash: Clash) -> Obstacle:
     askers = (link.package for link in (*clash.links, *clash.chain))
-    return Obstacle(f"clash on {clash.name}", [clash.name, *askers])
+    return Obstacle(f"clash on {clash.name}", [clash.name, *askers], is_a_clash=True)

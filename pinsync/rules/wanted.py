@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK
+from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK, TRITON
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.draft import name_of
@@ -109,6 +109,10 @@ def _additions(survey: Survey, track: Install, pins: Pins) -> Iterator[Addition]
         stacks = [each.stack for each in survey.judgments.of(pinned).assessments]
         origins = [stack.origins[name] for stack in stacks if name in stack.origins]
         if not origins or track.named(name):
+            continue
+        # torch brings the Triton that suits it, and on machines that have none it brings none.
+        is_there = all(Pins.of({name: pins.versions[name]}).are_met_by(s.packages) for s in stacks)
+        if name == TRITON and is_there:
             continue
         bringers = [d for d in pinned.declarations if d.location == origins[0].location]
         is_left_open = any(each.how == "forecast" for each in origins)

@@ -63,15 +63,16 @@ class Prover:
         self._so_far += verification.results
         if control is None:
             return verification
-        control = control.core if control.core.items else control
-
-        def is_control(result: Result) -> bool:
-            return control.are_met_by(result.conditions.versions)
-
+        members = self._planner.members
+        named = Pins(tuple(each for each in control.items if not members[each[0]].from_base))
         warnings = regressions(
-            (result for result in verification.results if not is_control(result)),
-            list(filter(is_control, self._so_far)),
-            self._project.evidence.records(control),
+            (r for r in verification.results if not named.are_met_by(r.conditions.versions)),
+            [r for r in self._so_far if named.are_met_by(r.conditions.versions)],
+            [
+                r
+                for r in self._project.evidence.records(named.core)
+                if named.are_met_by(r.conditions.versions)
+            ],
         )
         return replace(verification, warnings=tuple(warnings))
 

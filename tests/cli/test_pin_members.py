@@ -113,3 +113,31 @@ def test_fix_moves_what_is_in_the_way_and_keeps_the_pair(cli, tree, before, afte
     root = tree({"requirements.txt": before})
     assert cli("check", "--fix", root).code == 0
     assert (root / "requirements.txt").read_text() == after
+
+
+@pytest.mark.parametrize(
+    ("requirements", "asked", "advised"),
+    [
+        (f"{DSL}[cu13]==4.4.2\n{TVM_FFI}==0.1.9\n", "4.8.0", f"4.8.0,{TVM_FFI}==0.1.11"),
+        ("torch==2.15.0\ntriton==3.9.0\n", "torch==2.11.0", "torch==2.11.0,triton==3.6.0"),
+    ],
+)
+def test_a_refusal_keeps_what_was_asked_for_and_moves_the_rest(
+    cli, tree, requirements, asked, advised
+):
+    root = tree({"requirements.txt": requirements})
+    assert f"run `pinsync pin {advised}`" in cli("pin", asked, root).out
+    assert cli("pin", advised, root).code == 0
+
+
+def test_no_pin_is_added_for_the_triton_that_torch_brings(cli, tree):
+    root = tree({"requirements.txt": "torch==2.13.0\n", "k.py": "import triton\n"})
+    assert cli("pin", "torch==2.15.0", "triton==3.9.0", root).code == 0
+    assert (root / "requirements.txt").read_text() == "torch==2.15.0\n"
+
+
+def test_compare_takes_any_member(cli, tree):
+    root = tree({"requirements.txt": f"{DSL}[cu13]==4.8.0\n{QUACK}==0.6.5\n"})
+    pairs = [f"--pair=4.8.0,0.6.5,{TVM_FFI}=={version}" for version in ("0.1.11", "0.1.16")]
+    run = cli("compare", root, *pairs, "--target", "100", "--probe", "canary/plain*", "--offline")
+    assert (run.code, "0.1.11" in run.out, "0.1.16" in run.out) == (0, True, True), run
