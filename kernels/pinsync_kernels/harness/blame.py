@@ -84,7 +84,7 @@ def outcome_of_attempt(error: Exception, stage: Stage, target: Target, said: str
     wants_a_gpu = stage == "compile" and DEVICE_FAULT.search(gist(error))
     frames = [f for f in _frames(error) if not f.f_code.co_name.startswith(_PASSING_ON)]
     if wants_a_gpu or (frames and _is_beneath_the_stack(frames[-1])):
-        return _undecided(error)
+        return Outcome("inconclusive", error=said)
     return Outcome("failed", stage, said)
 
 

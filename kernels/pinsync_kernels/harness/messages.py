@@ -14,6 +14,8 @@ MACHINERY = re.compile(
     r"^<|/(cutlass|tvm_ffi|triton|tilelang|torch|_pytest|pluggy|importlib)/|/lib/python[\d.]+/\w+\.py$"
     r"|\.p(yx|xi)$|/pinsync_kernels/(harness|compilers|simulated_gpu|inputs)/"
 )
+# A blank line, or a part of a quoted piece of source.
+EXCERPT = re.compile(r"\s*($|--> |in function `|>?\s*\d*\s*\|)")
 MOST_LINES = 3
 MOST_CHARACTERS = 400
 
@@ -40,7 +42,7 @@ def gist(error: BaseException) -> str:
     if hasattr(error, "suggestion") and hasattr(error, "message"):
         # The DSL's errors keep their bare message beside a page of excerpts and advice.
         text = f"{error.message}\n{getattr(error, 'cause', None) or ''}"
-    lines = [line for line in DECORATION.sub("", text).splitlines() if line.strip()]
+    lines = [line for line in DECORATION.sub("", text).splitlines() if not EXCERPT.match(line)]
     return " ".join(" ".join(lines[:MOST_LINES]).split())
 
 

@@ -53,9 +53,8 @@ class CuteDsl(Compiler):
         from pinsync_kernels.compilers.cute_dsl import runtime, steps
 
         _confirm_flavour(setup.cuda)
-        patches.find(_THE_DSL)
         steps.watch()
-        runtime.intercept(setup)
+        runtime.intercept(patches.find(_THE_DSL)(), setup)
 
     def require_target(self) -> None:
         """Older releases have no name for the newest GPUs, nor may a CUDA 12 build have it."""

@@ -4,7 +4,6 @@ In a rehearsal it answers for CUDA. On a GPU it passes each call on, and notes t
 """
 
 import ctypes
-import os
 import struct
 import traceback
 from collections.abc import Callable
@@ -86,8 +85,8 @@ _ANSWERED: dict[str, tuple[Any, ...]] = {
 _callbacks: list[Any] = []
 
 
-def intercept(setup: Setup) -> None:
-    library = _runtime_library()
+def intercept(dsl: object, setup: Setup) -> None:
+    library = _runtime_library(dsl)
     runtime = _PassingOn(library) if setup.launches else _Answering()
     addresses = {}
     for name, arguments in (_WATCHED if setup.launches else _WATCHED | _ANSWERED).items():
@@ -100,9 +99,8 @@ def intercept(setup: Setup) -> None:
         raise Inconclusive("the DSL's runtime was loaded before pinsync could watch its launches")
 
 
-def _runtime_library() -> ctypes.CDLL:
-    paths = patches.find("cutlass.base_dsl.env_manager:get_prefix_dsl_libs")("CUTE_DSL") or ""
-    for path in paths.split(os.pathsep):
+def _runtime_library(dsl: object) -> ctypes.CDLL:
+    for path in patches.find("cutlass.base_dsl.dsl:BaseDSL.get_shared_libs")(dsl):
         library = ctypes.CDLL(path)
         if all(hasattr(library, name) for name in _WATCHED):
             return library

@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Mapping
 
 from pinsync_kernels.compilers.interface import Compiler, Setup
+from pinsync_kernels.harness.blame import Inconclusive
+from pinsync_kernels.harness.installed import is_installed
 
 MEMBER = "triton"
 
@@ -28,6 +30,8 @@ class Triton(Compiler):
     def watch(self, setup: Setup) -> None:
         from pinsync_kernels.compilers.triton import steps
 
+        if not is_installed("triton.knobs"):
+            raise Inconclusive("pinsync follows Triton from 3.4 on, and this release is older")
         if not setup.launches:
             from pinsync_kernels.compilers.triton import rehearsal
 

@@ -13,14 +13,15 @@ from pinsync_kernels.harness.cubin import Kernel
 from pinsync_kernels.harness.definitions import Definition
 from pinsync_kernels.harness.limits import Launch
 from pinsync_kernels.harness.messages import describe
+from pinsync_kernels.harness.source import statements_at
 from pinsync_kernels.inputs import READ
 
 LAUNCHER = "triton.backends.nvidia.driver:CudaLauncher"
 
 # By the hash in a compiled kernel's metadata.
 _kernels: dict[str, Kernel] = {}
-# By source, since that is all that an error has of its function. With the line of the `def`.
-_functions: dict[str, tuple[Definition, int]] = {}
+# By source, since that is all that an error has of its function.
+_functions: dict[str, Definition] = {}
 
 
 def watch(setup: Setup) -> None:
@@ -67,11 +68,7 @@ def warm_up() -> None:
 def watched_reading(step: Callable[..., Any], function: Any) -> Any:
     """Triton reads a kernel and each helper that it names, also to look in its cache."""
     READ.note_function(function.fn)
-    decorators = "".join(function.raw_src).partition("def ")[0].count("\n")
-    _functions[function.src] = (
-        Definition.of(function.fn),
-        function.starting_line_number + decorators,
-    )
+    _functions[function.src] = Definition.of(function.fn)
     return step(function)
 
 
@@ -163,7 +160,10 @@ def _explain(error: BaseException, place: str) -> str:
     """A compilation error starts with an excerpt, and its last cause says what is wrong."""
     while hasattr(error, "node") and hasattr(error, "src"):
         if error.src in _functions and hasattr(error.node, "lineno"):
-            definition, start = _functions[error.src]
+            definition = _functions[error.src]
+            # Triton's copy of the source starts at the `def`, below the decorators.
+            found = statements_at(str(definition.file), definition.line)
+            start = found[-1].lineno if found else definition.line
             place = definition._replace(line=start + error.node.lineno - 1).place
         if error.__cause__ is None:
             reason = " ".join(str(getattr(error, "error_message", None) or "").split())
