@@ -14,7 +14,7 @@ from pinsync.adopt.proposal import Proposal, Wishes, propose
 from pinsync.adopt.settings_file import with_entries, without_own_probes
 from pinsync.adopt.source import Source, own_source
 from pinsync.adopt.trials.model import Trials
-from pinsync.adopt.workflow import free_workflow_path, workflow
+from pinsync.adopt.workflow import free_workflow_path, imports_from_submodules, workflow
 from pinsync.edits.transaction import Change, editing, write_all
 from pinsync.model.errors import InputError, PinsyncError
 from pinsync.model.settings import Settings
@@ -68,7 +68,9 @@ def _plan(project: Project, wishes: Wishes, checkout: Path | None, trials: Trial
     entry = hook_entry(source, top, folder)
     hook = list(_change(top, HOOK_FILE, lambda text: with_hook(text, entry, folder)))
     path = free_workflow_path(top, folder)
-    gate = list(_change(top, path, lambda _: workflow(source, top, folder))) if path else []
+    with_submodules = imports_from_submodules(project.root, chosen.probes)
+    write_gate = partial(workflow, source, top, folder, with_submodules=with_submodules)
+    gate = list(_change(top, path, lambda _: write_gate())) if path else []
     changes = settings + hook + gate
     return Plan(top, bool(checkout), changes, proposal, chosen, source, bool(hook), bool(gate))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from string import Template
@@ -9,7 +10,9 @@ from string import Template
 from pinsync.adopt.hook import names_folder
 from pinsync.adopt.source import Source
 from pinsync.model.errors import InputError, PinsyncError
+from pinsync.model.probes import ProjectProbe
 from pinsync.repository import git
+from pinsync.repository.submodules import submodules
 
 SOURCE_VARIABLE = "PINSYNC_SOURCE"
 _FOLDER = ".github/workflows"
@@ -45,7 +48,7 @@ jobs:
         with:
           # A pull request's base is the parent of its merge commit. Others lie further back.
           fetch-depth: ${{ github.event_name == 'pull_request' && 2 || 0 }}
-          persist-credentials: false
+          persist-credentials: false%submodules
       - name: Cache the wheels
         uses: actions/cache@v4
         with:
@@ -67,6 +70,7 @@ jobs:
           path: ~/.cache/pinsync/results
           key: ${{ steps.results.outputs.cache-primary-key }}
 """)
+_WITH_SUBMODULES = "\n          submodules: true"
 _BY_ACTION = _Yaml("""\
       - name: pinsync check
         uses: %action
@@ -113,7 +117,7 @@ def free_workflow_path(top: Path, folder: str) -> str | None:
     return f"{_FOLDER}/{next(name for name in names if name not in texts)}"
 
 
-def workflow(source: Source | None, top: Path, folder: str) -> str:
+def workflow(source: Source | None, top: Path, folder: str, *, with_submodules: bool) -> str:
     if "${{" in folder:
         raise InputError("GitHub would take this folder's name for an expression", folder)
     path = json.dumps(f"./{folder}" if folder else ".", ensure_ascii=False)
@@ -122,8 +126,18 @@ def workflow(source: Source | None, top: Path, folder: str) -> str:
     else:
         requirement = f"git+{source.url}@{source.commit}" if source else '""'
         check = _BY_PIP.substitute(variable=SOURCE_VARIABLE, requirement=requirement, path=path)
-    branches = json.dumps(_default_branches(top), ensure_ascii=False)
-    return _WORKFLOW.substitute(branches=branches, job=_job_name(folder), check=check)
+    return _WORKFLOW.substitute(
+        branches=json.dumps(_default_branches(top), ensure_ascii=False),
+        job=_job_name(folder),
+        submodules=_WITH_SUBMODULES if with_submodules else "",
+        check=check,
+    )
+
+
+def imports_from_submodules(root: Path, probes: Iterable[ProjectProbe]) -> bool:
+    """Submodules can be large or private, so the workflow fetches them only for a probe."""
+    folders = [folder for probe in probes for folder in probe.python_path]
+    return any(each.holds(folder) for each in submodules(root) for folder in folders)
 
 
 def _job_name(folder: str) -> str:

@@ -45,11 +45,24 @@ class StackChange:
         return [(self._nearest(new), new) for new in shipped if not self._same_at_base(new)]
 
     def unmoved_roots(self) -> Iterator[tuple[Judged, Judged]]:
-        """The root's stacks that the base had too, each after the base's."""
+        """The root's stacks that the base had too, each after the base's.
+
+        An extra that leaves the compilers as they are would only repeat each case, so it is
+        passed over unless `require` demands the proof of every stack.
+        """
         roots = [each for each in self.after.judgments.shipped if self.is_root(each.install)]
+        seen = set()
         for new in roots or [Judged(self.after.installs[0], a) for a in root_stacks(self.after)]:
-            if old := self._same_at_base(new):
+            compilers = self._compilers_of(new.assessment.stack)
+            is_repeat = compilers in seen and not self.after.settings.require
+            if not is_repeat and (old := self._same_at_base(new)):
+                seen.add(compilers)
                 yield old, new
+
+    def _compilers_of(self, stack: Stack) -> object:
+        """The releases that build the repository's kernels."""
+        used = sorted({kernel.compiler for kernel in self.after.project.code.kernels})
+        return stack.core, stack.cuda, *map(stack.packages.get, used)
 
     def is_root(self, install: Install) -> bool:
         return install.path == self.after.installs[0].path

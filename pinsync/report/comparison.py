@@ -25,7 +25,12 @@ from pinsync.report.comparison_words import (
     verdict_of,
     why_unknown,
 )
-from pinsync.report.kernel_changes import ROWS_FOR_A_REVIEWER, kernel_parts, unreached_parts
+from pinsync.report.kernel_changes import (
+    ROWS_FOR_A_REVIEWER,
+    each_once,
+    kernel_parts,
+    unreached_parts,
+)
 from pinsync.report.page import Excerpt, Heading, Items, Part, Table
 from pinsync.repository.code.model import Kernel
 
@@ -69,8 +74,11 @@ def subject_parts(
         for index, comparison in enumerate(subject.comparisons)
     ]
     reports.sort(key=lambda report: not report.has_setback)
-    parts = [part for report in reports[: room.comparisons] for part in report.parts()]
-    if more := len(subject.comparisons[room.comparisons :]):
+    of_stacks = [report for report in reports if not report.comparison.is_of_code]
+    of_code = [report for report in reports if report.comparison.is_of_code]
+    parts = each_once([(report.comparison, list(report.parts())) for report in of_code])
+    parts += (part for report in of_stacks[: room.comparisons] for part in report.parts())
+    if more := len(of_stacks[room.comparisons :]):
         parts.append(f"And {counted(more, 'more comparison')}; {_FOR_ALL}.")
     parts += unreached_parts(subject)
     parts += (f"Not compared: {each}." for each in subject.omissions[: room.rows])
@@ -93,7 +101,7 @@ class _Report:
         room: Room,
         listings: Sequence[Listing],
     ) -> None:
-        self._comparison = comparison
+        self.comparison = comparison
         self._edited = edited
         self._kernels = kernel_changes(comparison)
         self._entries = comparison.entries()
@@ -102,7 +110,7 @@ class _Report:
         self.has_setback = any(each.is_setback for each in self._entries)
 
     def parts(self) -> Iterator[Part]:
-        yield from self._of_code() if self._comparison.is_of_code else self._of_stacks()
+        yield from self._of_code() if self.comparison.is_of_code else self._of_stacks()
 
     def _of_code(self) -> Iterator[Part]:
         """With nothing changed, it is one line."""
@@ -116,9 +124,9 @@ class _Report:
 
     def _is_open_question(self, entry: Entry) -> bool:
         """A gap on both sides is no news, and neither is a test that was added or removed."""
-        if self._comparison.has_old_gap(entry):
+        if self.comparison.has_old_gap(entry):
             return False
-        is_on_one_side = any(side.lacks(entry.place) for side in self._comparison)
+        is_on_one_side = any(side.lacks(entry.place) for side in self.comparison)
         return entry.verdicts[1] == "inconclusive" or not is_on_one_side
 
     def _sections(self) -> Iterator[Part]:
@@ -128,18 +136,18 @@ class _Report:
                 yield from self._outcomes(entries)
 
     def _spills(self) -> Iterator[Part]:
-        if spills := list(new_spills(self._comparison)):
+        if spills := list(new_spills(self.comparison)):
             yield from (f"Warning: {each}." for each in spills[: self._room.rows])
         if more := len(spills[self._room.rows :]):
             yield f"And {counted(more, 'more stack frame')} grew."
 
     def _of_stacks(self) -> Iterator[Part]:
-        yield Heading(title(self._comparison), level=1)
+        yield Heading(title(self.comparison), level=1)
         yield self._setting()
         yield self._tally()
         yield from self._spills()
         yield from self._sections()
-        if faults := self._comparison.new_faults():
+        if faults := self.comparison.new_faults():
             yield Heading("Known faults of the new stack", tone="bad")
             yield Items([f"{each.reason} ({each.source})" for each in faults[: self._room.rows]])
         if own := kernel_parts(self._kernels, self._edited, self._room.kernels):
@@ -156,9 +164,9 @@ class _Report:
         return [each for each in self._entries if each.change in changes]
 
     def _setting(self) -> str:
-        old, new = map(described, self._comparison)
+        old, new = map(described, self.comparison)
         kept = [f"{name} {version}" for name, version in new.items() if old.get(name) == version]
-        install = self._comparison.after.install
+        install = self.comparison.after.install
         seen = (
             o for each in self._entries for o in (each.before, each.after, *(each.builds or ()))
         )
@@ -173,10 +181,10 @@ class _Report:
         return " ".join(each for each in sentences if isinstance(each, str) and each)
 
     def _beside(self) -> Iterator[str]:
-        old, new = (side.beside for side in self._comparison)
+        old, new = (side.beside for side in self.comparison)
         for name, version in new.items():
             versions = " → ".join(dict.fromkeys([old.get(name, version), version]))
-            member = self._comparison.after.scope.members[name].title
+            member = self.comparison.after.scope.members[name].title
             yield f"{member} is not in the stack; its cases were tried with {versions}."
 
     def _tally(self) -> str:
@@ -271,7 +279,7 @@ class _Report:
         yield from self._limits()
 
     def _why_unknown(self, entries: Sequence[Entry]) -> Iterator[str]:
-        side = "code" if self._comparison.is_of_code else "stack"
+        side = "code" if self.comparison.is_of_code else "stack"
         reasons = list(grouped(entries, lambda each: why_unknown(each, side)).items())
         for why, group in reasons[: self._room.rows]:
             yield f"{why}: {self._cases(group)}."
@@ -280,14 +288,14 @@ class _Report:
 
     def _empty_runs(self) -> Iterator[str]:
         empty: dict[str, list[str]] = defaultdict(list)
-        for suite, target in self._comparison.empty_runs():
+        for suite, target in self.comparison.empty_runs():
             empty["the built-in kernels" if suite == BUILT_IN else f"probe {suite}"].append(target)
         for suite, targets in list(empty.items())[: self._room.rows]:
-            where = "on either side" if self._comparison.is_of_code else "with either stack"
+            where = "on either side" if self.comparison.is_of_code else "with either stack"
             yield f"No result {where}: {suite} on {', '.join(targets)}."
 
     def _limits(self) -> Iterator[str]:
-        after, scope = self._comparison.after, self._comparison.after.scope
+        after, scope = self.comparison.after, self.comparison.after.scope
         seen = (each.after.conditions for each in self._entries if each.after)
         launched = {conditions.target for conditions in seen if conditions.gpu}
         if targets := [target for target in scope.targets if target not in launched]:

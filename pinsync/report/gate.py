@@ -9,7 +9,12 @@ from pinsync.compare.sides import Subject
 from pinsync.gate.cases import name_cases
 from pinsync.gate.setbacks import old_gaps
 from pinsync.model.text import counted
-from pinsync.report.kernel_changes import ROWS_FOR_A_REVIEWER, kernel_parts, unreached_parts
+from pinsync.report.kernel_changes import (
+    ROWS_FOR_A_REVIEWER,
+    each_once,
+    kernel_parts,
+    unreached_parts,
+)
 from pinsync.report.page import Part, as_markdown, as_text
 
 if TYPE_CHECKING:
@@ -18,9 +23,9 @@ if TYPE_CHECKING:
 
 def change_text(subject: Subject, own: Sequence[Comparison], results: "Sequence[Result]") -> str:
     """`own` are the comparisons of the root's stacks. Failures are left to the findings."""
-    parts: list[Part] = []
-    for comparison in own:
-        parts += kernel_parts(kernel_changes(comparison), subject.edited, ROWS_FOR_A_REVIEWER)
+    parts = each_once(
+        [(c, kernel_parts(kernel_changes(c), subject.edited, ROWS_FOR_A_REVIEWER)) for c in own]
+    )
     parts += [*unreached_parts(subject), *_remarks(own, results)]
     return as_text(parts, indent="") if parts else ""
 

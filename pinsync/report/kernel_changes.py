@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pinsync.compare.comparison import Comparison
 from pinsync.compare.kernels import KernelChange, kernel_changes, unreached
 from pinsync.compare.sides import Subject
 from pinsync.evidence.model import Build
@@ -13,6 +14,15 @@ from pinsync.repository.code.model import Kernel
 
 ROWS_FOR_A_REVIEWER = 40
 _HEADER = ("kernel", "target", "code", "registers", "shared memory (bytes)", "stack frame")
+# The gravest first.
+_WORDS = {
+    "changed": "changed",
+    "failed": "not built",
+    "gone": "no longer built",
+    "new": "new",
+    "unknown": "not compared",
+    "same": "the same",
+}
 _MOST_NAMED = 8
 _LONGEST_NAME = 120
 
@@ -32,6 +42,24 @@ def kernel_parts(
     if more := len(shown[rows:]):
         parts.append(f"And {counted(more, 'more row')}; pinsync compare --base shows all.")
     return parts
+
+
+def each_once(reports: Sequence[tuple[Comparison, list[Part]]]) -> list[Part]:
+    """Stacks with which a change does the same share a report. Others are told apart."""
+    groups: list[tuple[list[Comparison], list[Part]]] = []
+    for comparison, parts in reports:
+        if alike := next((group for group, theirs in groups if theirs == parts), None):
+            alike.append(comparison)
+        elif parts:
+            groups.append(([comparison], parts))
+    if len(groups) == 1:
+        return groups[0][1]
+    told: list[Part] = []
+    for comparisons, parts in groups:
+        sides = (each.after for each in comparisons)
+        names = (f"{side.stack.core} ({side.stack.details(side.scope.members)})" for side in sides)
+        told += [f"With {'; '.join(names)}:", *parts]
+    return told
 
 
 def unreached_parts(subject: Subject) -> list[Part]:
@@ -55,11 +83,9 @@ def _is_worth_a_row(change: KernelChange, edited: set[str]) -> bool:
 
 
 def _tally(changes: Sequence[KernelChange]) -> str:
-    """Each kernel counts once, for the first of these that is true of it on some target."""
-    words = {"failed": "failed", "changed": "changed", "new": "new", "gone": "no longer built"}
-    words |= {"unknown": "not compared", "same": "the same"}
+    """Each kernel counts once, for the gravest that is true of it on some target."""
     counts, seen = {}, set[str]()
-    for code, word in words.items():
+    for code, word in _WORDS.items():
         kernels = {each.definition for each in changes if each.code == code} - seen
         seen |= kernels
         if kernels:
@@ -78,7 +104,7 @@ def _row(change: KernelChange, has_namesake: bool) -> list[str]:
     return [
         name if len(name) <= _LONGEST_NAME else f"…{name[-_LONGEST_NAME:]}",
         change.target,
-        "not compared" if change.code == "unknown" else change.code,
+        _WORDS[change.code],
         _figure(builds, "registers"),
         f"{shared} of {limit:,}" if limit else "",
         _figure(builds, "spill_bytes"),

@@ -120,6 +120,17 @@ def test_the_workflows_steps_stop_a_pull_request_in_a_shallow_clone(cli, tree, t
     assert b"no base to compare with" in first_push and b"forbidden-pair" in first_push
 
 
+@pytest.mark.parametrize("folder", ["vendor/linear/src", "src"])
+def test_the_workflow_fetches_submodules_only_for_a_probe(cli, tree, folder):
+    settings = f'[probes.t]\nfunction = "p.py:go"\npython-path = ["{folder}"]\n'
+    files = {".gitmodules": "path = vendor/linear", "vendor/linear/a.py": "", "p.py": ""}
+    root = tree(PINNED | files | {"pinsync.toml": settings})
+    cli("init", root, "--yes")
+
+    checkout = yaml.safe_load((root / WORKFLOW).read_text())["jobs"]["pinsync"]["steps"][0]
+    assert checkout["with"].get("submodules", False) == folder.startswith("vendor")
+
+
 def test_the_workflow_serves_forks_the_merge_queue_and_the_default_branch(cli, tree):
     root = tree({f"my app/{name}": text for name, text in PINNED.items()})
     git(root, "update-ref", "refs/remotes/origin/trunk", commit(root))
