@@ -15,7 +15,7 @@ from pinsync.system.paths import is_inside
 FORMAT = 1
 SIZE_LIMIT = 16 << 20
 
-_ORDER = ("name", "function", "wheel", "folder", "pair", "target", "kernels", "reason")
+_ORDER = ("name", "function", "wheel", "folder", "pair", "compilers", "target", "kernels", "reason")
 
 
 def read(root: Path, path: str = CALLS_FILE) -> Recording:

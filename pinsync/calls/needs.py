@@ -1,7 +1,7 @@
 """What a replay of the repository's recorded calls needs beside a candidate."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,14 +19,18 @@ _SOURCE_FOLDERS = (".", "python", "src")
 
 
 class Needs(NamedTuple):
-    """The wheels and folders that hold the recorded functions, and the recording's pair."""
+    """The wheels and folders that hold the recorded functions, and the recording's stack."""
 
     # Those that hold recorded functions, each with the newest release that was recorded.
     wheels: Mapping[str, Version]
     # The repository's folders that do.
     python_path: tuple[str, ...]
-    # The pair under which most of the calls were recorded.
-    pair: Pins | None
+    # Whether the repository itself holds any.
+    has_own_code: bool
+    # Those of the recorded functions.
+    modules: frozenset[str]
+    # The pair, and each other compiler's release, under which most of their calls were recorded.
+    stack: Pins
 
 
 def needs(root: Path, path: str) -> Needs:
@@ -39,12 +43,27 @@ def needs(root: Path, path: str) -> Needs:
     if outside := [folder for folder in python_path if not is_inside(root, folder)]:
         raise InputError(f"{outside[0]!r} leads out of the repository through a link", path)
     wheels = [call["wheel"].split("==") for call in calls if not folders[call["name"]]]
-    pairs = Counter(Pins.parse(call["pair"]) for call in calls if "pair" in call)
     return Needs(
         dict(sorted((canonicalize_name(name), Version(version)) for name, version in wheels)),
         tuple(python_path),
-        max(pairs, key=lambda pair: (pairs[pair], pair), default=None),
+        any(folders.values()),
+        frozenset(call["function"].partition(":")[0] for call in calls),
+        _usual_stack(calls),
     )
+
+
+def _usual_stack(calls: Iterable[Entry]) -> Pins:
+    counts: Counter[Pins] = Counter()
+    for call in calls:
+        if "pair" in call:
+            counts[Pins.parse(call["pair"])] += 1
+        for name, version in call.get("compilers", {}).items():
+            counts[Pins.of({name: version})] += 1
+    stack = Pins()
+    # The commonest come last, and so stay.
+    for pins in sorted(counts, key=lambda pins: (counts[pins], pins)):
+        stack = stack.updated(pins)
+    return stack
 
 
 def _folder(root: Path, call: Entry) -> str | None:

@@ -19,6 +19,7 @@ from pinsync.system import process
 
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 _POLL_SECONDS = 0.05
+_RECORDER = ("calls/recorder/*.py", "compilers/**/recording.py", "harness/import_watcher.py")
 
 
 class Run(NamedTuple):
@@ -28,6 +29,8 @@ class Run(NamedTuple):
     exit_code: int
     # One for each compile.
     notes: list[Entry]
+    # One for each step of a compiler that the recorder could not find, and so did not hear.
+    moved: list[Entry]
 
 
 @contextlib.contextmanager
@@ -39,7 +42,7 @@ def run_recorded(command: Sequence[str], root: Path) -> Iterator[Run]:
         with tempfile.TemporaryDirectory(prefix="pinsync-", ignore_cleanup_errors=True) as folder:
             _copy_recorder(Path(folder))
             code = _run(command, _variables(folder, root), signals, usual)
-            yield Run(code if code >= 0 else 128 - code, list(_notes(Path(folder))))
+            yield Run(code if code >= 0 else 128 - code, *_notes(Path(folder)))
     finally:
         while signal.sigtimedwait(signals, 0):
             pass
@@ -51,10 +54,17 @@ def _copy_recorder(folder: Path) -> None:
     spec = find_spec("pinsync_kernels")
     if spec is None or spec.origin is None:
         raise MachineError("pinsync_kernels is missing; install pinsync again")
-    recorder, copy = Path(spec.origin).parent / "calls" / "recorder", folder / "pinsync_recorder"
-    copy.mkdir()
-    for source in recorder.glob("*.py"):
-        shutil.copyfile(source, (folder if source.stem == "sitecustomize" else copy) / source.name)
+    package, copy = Path(spec.origin).parent, folder / "pinsync_recorder"
+    for pattern in _RECORDER:
+        for source in package.glob(pattern):
+            target = copy / source.relative_to(package)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+    # The packages' own `__init__.py` import the rest of the worker.
+    for file in list(copy.rglob("*.py")):
+        for parent in file.relative_to(copy).parents:
+            (copy / parent / "__init__.py").touch()
+    (copy / "calls" / "recorder" / "sitecustomize.py").rename(folder / "sitecustomize.py")
 
 
 def _variables(folder: str, root: Path) -> dict[str, str]:
@@ -78,17 +88,28 @@ def _run(
     return program.returncode
 
 
-def _notes(folder: Path) -> Iterator[Entry]:
+def _notes(folder: Path) -> tuple[list[Entry], list[Entry]]:
+    """Those of compiles, and those of steps that have moved."""
+    compiles, moved = [], []
     for file in sorted(folder.glob("*.jsonl")):
         for line in file.read_bytes().splitlines():
-            yield _note(line)
+            note = _parsed(line)
+            if not note.pop("moved", False):
+                compiles.append(_checked(note))
+            elif note not in moved:
+                moved.append(note)
+    return compiles, moved
 
 
-def _note(line: bytes) -> Entry:
+def _parsed(line: bytes) -> Entry:
     try:
         note: Entry = json.loads(line)
     except ValueError:
         return {"function": "", "kernels": [], "reason": "its process ended as it was written down"}
+    return note
+
+
+def _checked(note: Entry) -> Entry:
     try:
         if "arguments" in note:
             require_call(named(note))

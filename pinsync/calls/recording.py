@@ -22,7 +22,7 @@ def join(old: Recording, new: Recording) -> Recording:
     for call in (*old.calls, *new.calls):
         earlier = calls.setdefault(_identity(call), call)
         kept = {key: earlier[key] for key in ("name", "arguments")}
-        calls[_identity(call)] = call | kept | _kernels(earlier, call)
+        calls[_identity(call)] = call | kept | _kernels(earlier, call) | _releases(earlier, call)
     undescribed: dict[tuple[str, str], Entry] = {}
     for entry in (*old.undescribed, *new.undescribed):
         key = entry["function"], entry["reason"]
@@ -40,6 +40,16 @@ def named(call: Entry) -> Entry:
 
 def _kernels(*entries: Entry) -> Entry:
     return {"kernels": sorted({name for entry in entries for name in entry["kernels"]})}
+
+
+def _releases(earlier: Entry, later: Entry) -> Entry:
+    """One call may build the kernels of several compilers."""
+    releases = {}
+    if pair := later.get("pair", earlier.get("pair")):
+        releases["pair"] = pair
+    if compilers := earlier.get("compilers", {}) | later.get("compilers", {}):
+        releases["compilers"] = dict(sorted(compilers.items()))
+    return releases
 
 
 def _identity(call: Entry) -> str:

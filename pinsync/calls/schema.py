@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pinsync.model.members import compilers
+
 DEEPEST = 12
 MOST_VALUES = 16_384
 _NAME = r"\w+(\.\w+)*:\w+(\.\w+)*"
@@ -64,6 +66,13 @@ def _is_fields(value: Any) -> bool:
     return isinstance(value, dict) and all(k.isidentifier() and _is_value(value[k]) for k in value)
 
 
+def _is_releases(value: Any) -> bool:
+    is_version = _matching(_VERSION)
+    return isinstance(value, dict) and all(
+        name in compilers() and is_version(version) for name, version in value.items()
+    )
+
+
 def _is_pair_of_values(value: Any) -> bool:
     return bool(_row_of(_is_value)(value)) and len(value) == 2
 
@@ -107,6 +116,7 @@ _CALL_OPTIONS = {
     "wheel": _matching(rf"(?a:[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?)=={_VERSION}"),
     "folder": _is_folder,
     "target": _matching(r"sm_\d+"),
+    "compilers": _is_releases,
     "pair": _matching(f"{_VERSION},{_VERSION}"),
 }
 _UNDESCRIBED = {"function": _matching(".*"), "kernels": _KERNELS, "reason": _matching(".+")}
@@ -115,8 +125,15 @@ _UNDESCRIBED = {"function": _matching(".*"), "kernels": _KERNELS, "reason": _mat
 def require_call(entry: Any) -> None:
     _require_shallow(entry, 3 * DEEPEST)
     _require(entry, _CALL, _CALL_OPTIONS)
+    if "__launch__" in entry["arguments"] and not _has_a_grid(entry["arguments"]["__launch__"]):
+        raise Malformed("`__launch__` has no `grid`")
     if ("wheel" in entry) == ("folder" in entry):
         raise Malformed("it needs either `wheel` or `folder`")
+
+
+def _has_a_grid(launch: Any) -> bool:
+    grid = launch.get("keywords", {}).get("grid") if isinstance(launch, dict) else None
+    return isinstance(grid, dict) and bool(_row_of(_is_size)(grid.get("tuple")))
 
 
 def require_undescribed(entry: Any) -> None:

@@ -13,8 +13,9 @@ from pinsync.model.text import counted, one_line
 from pinsync.repository.project import existing_folder
 
 _NOTHING = (
-    f"no CuTe DSL kernel was compiled, so {CALLS_FILE} is unchanged. A Python that ignores "
-    "PYTHONPATH is not followed, nor is one in a container or a cluster that is already running"
+    f"no CuTe DSL, Triton or TileLang kernel was compiled, so {CALLS_FILE} is unchanged. "
+    "A Python that ignores PYTHONPATH is not followed, nor is one in a container or a cluster "
+    "that is already running"
 )
 
 
@@ -35,21 +36,23 @@ def run(arguments: Namespace) -> int:
     if not command:
         raise InputError("name the program to run, as in: pinsync record -- python serve.py")
     if sys.platform != "linux":
-        raise MachineError("recording works on Linux only, as the DSL has no other wheels")
+        raise MachineError("recording works on Linux only, as the compilers have no other wheels")
     root = existing_folder(arguments.root)
     # A file that cannot be added to is refused before the program has run for an hour.
     file.read(root)
     with run_recorded(command, root) as ran:
         if ran.notes:
-            new = from_notes(ran.notes)
-            _report(ran.notes, new, *store.add(root, new, replace=arguments.replace))
+            new = from_notes([*ran.notes, *ran.moved])
+            _report(ran.notes, *store.add(root, new, replace=arguments.replace))
         else:
             _say(_NOTHING)
+        for entry in ran.moved:
+            _say(f"warning: {entry['reason']}")
     return ran.exit_code
 
 
-def _report(notes: list[Entry], new: Recording, before: Recording, after: Recording) -> None:
-    for entry in new.undescribed:
+def _report(notes: list[Entry], before: Recording, after: Recording) -> None:
+    for entry in from_notes(notes).undescribed:
         kernels = ", ".join(entry["kernels"]) or "a kernel"
         place = f" in {entry['function']}" if entry["function"] else ""
         _say(f"not described: {kernels}{place}: {entry['reason']}")

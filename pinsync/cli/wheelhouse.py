@@ -19,7 +19,11 @@ from pinsync.solve.own_dependencies import with_own_dependencies
 from pinsync.solve.resolver import open_resolver
 from pinsync.solve.selection import candidates_for, with_probe
 from pinsync.solve.wheelhouse import export, own_needs
-from pinsync.verify.recorded_calls import with_recorded_wheels
+from pinsync.verify.recorded_calls import (
+    with_plain_dependencies,
+    with_recorded_compilers,
+    with_recorded_wheels,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,8 +58,10 @@ def run(arguments: argparse.Namespace) -> int:
         for candidate in candidates:
             wheels += candidate.wheels
             for probe in project.settings.probes:
-                needing = with_recorded_wheels(resolver, project.root, candidate, probe)
-                extended = with_probe(resolver, candidate, needing)
+                extended = with_recorded_compilers(project.root, candidate, probe.calls)
+                needing = with_recorded_wheels(resolver, project.root, extended, probe)
+                extended = with_probe(resolver, extended, needing)
+                extended = with_plain_dependencies(resolver, project.root, extended, probe, {})
                 wheels += with_own_dependencies(resolver, extended, probe, project, {}).wheels
         if arguments.torch:
             wheels += resolver.base_wheels(gpu=arguments.torch == "cuda")

@@ -40,7 +40,7 @@ def with_own_dependencies(
     needs = [
         need
         for need in _wanted(resolver, probe, project, present)
-        if not (need.is_url or is_dsl_wheel(need.name) or _has(base, need))
+        if not (need.is_url or is_dsl_wheel(need.name) or base_has(base, need))
     ]
     if not needs:
         return candidate
@@ -110,7 +110,7 @@ def _of_submodules(
     return needs
 
 
-def _has(base: Mapping[str, str], need: Need) -> bool:
+def base_has(base: Mapping[str, str], need: Need) -> bool:
     return need.name in base and need.specifier.contains(base[need.name], prereleases=True)
 
 

@@ -22,7 +22,12 @@ from pinsync.verify.environments import wheel_files
 from pinsync.verify.executor import Reference, Task
 from pinsync.verify.name_census import learn_names
 from pinsync.verify.plan import Planner, Subject
-from pinsync.verify.recorded_calls import reference_for, with_recorded_wheels
+from pinsync.verify.recorded_calls import (
+    reference_for,
+    with_plain_dependencies,
+    with_recorded_compilers,
+    with_recorded_wheels,
+)
 from pinsync.verify.regressions import regressions
 from pinsync.verify.results import Result, TaskReport, Verification
 
@@ -114,20 +119,24 @@ class Prover:
         if not (probe and probe.calls and planner.launches(probe)):
             return subject
         other = reference_for(self.resolver, planner.root, candidate, probe.calls, control)
-        wheels = other and self._subject(other, probe).wheels
-        reference = Reference(str(other.pins), wheels) if other and wheels else None
+        wheels = self._subject(other, probe).wheels if other else None
+        reference = Reference(str(other.pins), wheels) if other and wheels is not None else None
         return subject._replace(reference=reference)
 
     def _subject(self, candidate: Candidate, probe: ProjectProbe | None) -> Subject:
-        members = self._planner.members
+        members, root = self._planner.members, self._planner.root
+        candidate = with_recorded_compilers(root, candidate, probe.calls if probe else None)
         # A Triton that is there only because QuACK imports it is no part of the stack.
         pinned = {n: v for n, v in candidate.pins.packages.items() if not members[n].from_base}
         asked_for = [name for name in members if name in pinned or not members[name].everywhere]
         asked_for += self._planner.settings.with_requirements
         if probe:
-            probe = with_recorded_wheels(self.resolver, self._planner.root, candidate, probe)
+            probe = with_recorded_wheels(self.resolver, root, candidate, probe)
             asked_for += [*probe.requires, *probe.requires_no_deps]
             candidate = with_probe(self.resolver, candidate, probe)
+            candidate = with_plain_dependencies(
+                self.resolver, root, candidate, probe, self._base.installed
+            )
             candidate = with_own_dependencies(
                 self.resolver, candidate, probe, self._project, self._base.installed
             )

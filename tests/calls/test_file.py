@@ -106,7 +106,7 @@ def test_code_in_the_tree_is_preferred_to_its_wheel(tree):
     root = tree({CALLS_FILE: SAMPLE})
     found = needs(root, CALLS_FILE)
     assert found.wheels["vllm"] == Version("0.26.0")
-    assert (found.python_path, found.pair) == (("kernels",), Pins.parse("4.6.0,0.6.1"))
+    assert (found.python_path, found.stack) == (("kernels",), Pins.parse("4.6.0,0.6.1"))
     found = needs(tree({"python/vllm/__init__.py": ""}), CALLS_FILE)
     assert "vllm" not in found.wheels
     assert found.python_path == ("kernels", "python")

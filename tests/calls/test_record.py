@@ -136,7 +136,7 @@ def test_the_environment_is_left_as_it_was(program, tree):
     )
     done = record(root)
     assert done.stdout == "theirs ['a'] []\n"
-    assert "no CuTe DSL kernel was compiled" in done.stderr
+    assert "kernel was compiled, so" in done.stderr
     assert not (root / "constraints").exists()
     assert not [pyc for pyc in root.rglob("*.pyc") if b"__pinsync" in pyc.read_bytes()]
 

@@ -3,13 +3,17 @@
 import dataclasses
 import enum
 import inspect
-from collections.abc import Iterator, Mapping
+import pkgutil
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import torch
 
 from pinsync_kernels.calls import imports
 from pinsync_kernels.calls.imports import Gone, find_named
+from pinsync_kernels.calls.recorder.compilers import RECORDABLE
+from pinsync_kernels.calls.recorder.stack import LAUNCH
 from pinsync_kernels.calls.tensors import dtype_named, fewer_pages, make_tensor
 
 _COLLECTIONS = {"tuple": tuple, "list": list, "set": set}
@@ -28,12 +32,22 @@ class Call:
         self._cut = fewer_pages(caches) if shrink else None
 
         imports.install()
-        self._function = imports.find_function(entry["function"])
-        signature = inspect.signature(self._function, follow_wrapped=False)
-        _require_same_parameters(signature, entry)
-        given = {name: self._build(spec, name) for name, spec in entry["arguments"].items()}
-        self._bound = inspect.BoundArguments(signature, given)
-        self._bound.apply_defaults()
+        name, specs = entry["function"], dict(entry["arguments"])
+        function = imports.find_function(name)
+        signature = inspect.signature(function, follow_wrapped=False)
+        options = specs.pop(LAUNCH, None)
+        launcher = None
+        supplied: Collection[str] = ()
+        if options is not None:
+            launcher, supplied = _launcher(name, self._build(options, LAUNCH))
+        _require_same_parameters(name, signature, specs, supplied)
+        given = {name: self._build(spec, name) for name, spec in specs.items()}
+        if launcher:
+            self._launch = partial(launcher, **given)
+        else:
+            bound = inspect.BoundArguments(signature, given)
+            bound.apply_defaults()
+            self._launch = partial(function, *bound.args, **bound.kwargs)
 
     @property
     def is_shrunk(self) -> bool:
@@ -46,9 +60,6 @@ class Call:
         except Exception as error:
             self._require_same_fields(error)
             raise
-
-    def _launch(self) -> Any:
-        return self._function(*self._bound.args, **self._bound.kwargs)
 
     def _require_same_fields(self, error: BaseException | None) -> None:
         while error:
@@ -93,13 +104,22 @@ def _caches(spec: Any) -> Iterator[dict[str, Any]]:
             yield from _caches(inner)
 
 
-def _require_same_parameters(signature: inspect.Signature, entry: Mapping[str, Any]) -> None:
-    function, given = entry["function"], entry["arguments"]
+def _launcher(name: str, options: Any) -> tuple[Callable[..., Any], Collection[str]]:
+    kernel = imports.find_kernel(name)
+    for compiler in RECORDABLE:
+        if found := compiler.launcher(kernel, options):
+            return found
+    raise Gone(f"{name} is no longer a kernel")
+
+
+def _require_same_parameters(
+    function: str, signature: inspect.Signature, given: Collection[str], supplied: Collection[str]
+) -> None:
     if dropped := [name for name in given if name not in signature.parameters]:
         raise Gone(f"{function} no longer takes `{dropped[0]}`")
     for name, parameter in signature.parameters.items():
         is_needed = parameter.default is parameter.empty and parameter.kind not in _STARRED
-        if is_needed and name not in given:
+        if is_needed and name not in given and name not in supplied:
             raise Gone(f"{function} now needs `{name}`")
 
 
@@ -138,10 +158,12 @@ def _setting(spec: dict[str, Any]) -> Any:
 
 
 def _stream(kind: str) -> Any:
+    stream = torch.cuda.current_stream()
+    if kind == "torch":
+        return stream
     from cuda.bindings.driver import CUstream
 
-    stream = torch.cuda.current_stream()
-    return stream if kind == "torch" else CUstream(stream.cuda_stream)
+    return CUstream(stream.cuda_stream)
 
 
 def _member(name: str, member: str) -> Any:
@@ -151,10 +173,11 @@ def _member(name: str, member: str) -> Any:
     return kind[member]
 
 
-def _number(name: str, value: float) -> Any:
-    from cutlass import Numeric
-
+def _number(name: str, value: float | str) -> Any:
     kind = find_named(name)
-    if not (isinstance(kind, type) and issubclass(kind, Numeric)):
-        raise Gone(f"{name} is no type of number")
-    return kind(value)
+    for compiler in RECORDABLE:
+        if name.partition(".")[0] == compiler.module:
+            scalars = tuple(map(pkgutil.resolve_name, compiler.scalars))
+            if isinstance(kind, type) and issubclass(kind, scalars):
+                return kind(value)
+    raise Gone(f"{name} is no type of number")

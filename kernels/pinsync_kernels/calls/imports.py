@@ -81,8 +81,13 @@ def find_function(name: str) -> FunctionType:
     if not function:
         raise Gone(f"there is no function {name}")
     if not is_kernel_file(function.__code__.co_filename):
-        raise Gone(f"the file of {name} does not import cutlass")
+        raise Gone(f"the file of {name} does not import cutlass, triton or tilelang")
     return function
+
+
+def find_kernel(name: str) -> Any:
+    """What `find_function` finds, with its decorators."""
+    return attribute(*_module_of(name))
 
 
 def find_named(name: str) -> Any:
@@ -121,6 +126,7 @@ def _enter_package(name: str) -> None:
         if outcome_of(error, "import").verdict == "failed":
             raise
         print(f"{name} is left half imported: {error!r}", file=sys.stderr)
+        ledger.current().left_out(f"the rest of {name}/__init__.py, after a {type(error).__name__}")
 
 
 def _spec(name: str) -> ModuleSpec:

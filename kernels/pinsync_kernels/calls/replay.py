@@ -12,8 +12,9 @@ from typing import Any
 from pinsync_kernels.api import Case, Context, Probe, Trial, Unsupported
 from pinsync_kernels.calls.call import Call
 from pinsync_kernels.calls.imports import Gone
+from pinsync_kernels.calls.recorder.stack import LAUNCH
 from pinsync_kernels.calls.two_stacks import TwoStacks
-from pinsync_kernels.harness.blame import Inconclusive, outcome_of
+from pinsync_kernels.harness.blame import Inconclusive, failures_behind, outcome_of
 from pinsync_kernels.harness.messages import describe
 from pinsync_kernels.harness.refusal import outcome_of_refusal
 from pinsync_kernels.probes.fa4 import REFUSALS
@@ -55,7 +56,7 @@ def _replay(entry: Entry, job: Mapping[str, Any], context: Context) -> Trial:
 def _explaining(entry: Entry, target: Target) -> Iterator[None]:
     """Tells a stale call, and one that suits only the recorded GPU, from a fault of the stack."""
     try:
-        with unsupported_if_refused(REFUSALS):
+        with _doubting_choices(entry, target), unsupported_if_refused(REFUSALS):
             yield
     except Gone as change:
         stale = f"stale: {change}; record again with `pinsync record --replace -- COMMAND`"
@@ -66,6 +67,20 @@ def _explaining(entry: Entry, target: Target) -> Iterator[None]:
         if recorded in (None, here) or outcome.verdict != "inconclusive":
             raise
         raise Unsupported(f"recorded on {recorded}, and refused here: {describe(error)}") from None
+
+
+@contextlib.contextmanager
+def _doubting_choices(entry: Entry, target: Target) -> Iterator[None]:
+    """A bare launch has the tile sizes and features that the server chose for the recorded GPU."""
+    try:
+        yield
+    except Exception as error:
+        recorded, failures = entry.get("target"), failures_behind(error)
+        is_for_another_gpu = recorded not in (None, f"sm_{target.sm}")
+        if not (LAUNCH in entry["arguments"] and is_for_another_gpu and failures):
+            raise
+        said = failures[0].outcome.error
+        raise Inconclusive(f"with the server's choices for {recorded}: {said}") from error
 
 
 def _is_of_another_release(entry: Entry) -> bool:

@@ -6,11 +6,10 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 from pinsync_kernels.harness.blame import Inconclusive
+from pinsync_kernels.harness.import_watcher import ImportWatcher
 
 # Gets the original function, and then the arguments of each call. Its name starts with "watched_".
 Wrapper = Callable[..., Any]
@@ -59,35 +58,12 @@ def replace_all(undo: contextlib.ExitStack, owner: object, values: Mapping[str, 
         setattr(owner, name, value)
 
 
-class _ImportWatcher:
-    """Finds a module as Python would, and has something done once it has run."""
-
-    def __init__(self, module: str, action: Callable[[], None]) -> None:
-        self._module = module
-        self._action = action
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name != self._module:
-            return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                execute(module)
-                self._action()
-
-            vars(spec.loader)["exec_module"] = execute_and_act
-        return spec
-
-
 @contextlib.contextmanager
 def after_import(module: str, action: Callable[[], None]) -> Iterator[None]:
     """Acts at once if the module is there already."""
     if module in sys.modules:
         action()
-    watcher = _ImportWatcher(module, action)
+    watcher = ImportWatcher(module, action)
     sys.meta_path.insert(0, watcher)
     try:
         yield

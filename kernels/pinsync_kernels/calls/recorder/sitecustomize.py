@@ -10,8 +10,8 @@ OLDEST_PYTHON = (3, 11)
 
 
 def _note_old_python() -> None:
-    if "cutlass" in sys.modules:
-        reason = "a process imported the DSL, and recording needs Python 3.11 or later"
+    if not {"cutlass", "triton", "tilelang"}.isdisjoint(sys.modules):
+        reason = "a process imported a compiler, and recording needs Python 3.11 or later"
         with open(FOLDER + "/old-python.jsonl", "a") as file:  # noqa: PTH123
             print(json.dumps({"function": "", "reason": reason, "kernels": []}), file=file)
 
@@ -30,7 +30,7 @@ def _run_the_hidden_one() -> None:
 
 if __name__ == "sitecustomize":
     if sys.version_info >= OLDEST_PYTHON:
-        __import__("pinsync_recorder.hooks").hooks.install(FOLDER)
+        __import__("pinsync_recorder.calls.recorder.hooks", fromlist=["install"]).install(FOLDER)
     else:
         atexit.register(_note_old_python)
     sys.path[:] = [folder for folder in sys.path if folder != FOLDER]

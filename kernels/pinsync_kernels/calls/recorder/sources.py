@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-_USES_THE_DSL = re.compile(
-    rb"^[ \t]*(?:from |import (?:[\w. ]+, ?)*)cutlass\b|\bcute\.compile\b", re.MULTILINE
-)
+from ...compilers.recording import Recordable
+from .compilers import RECORDABLE
+
 _MAIN_GUARD = re.compile(rb"^if __name__ == ['\"]__main__['\"]", re.MULTILINE)
 _QUOTED_WORD = re.compile(rb"""['"]([\w.+-]{1,40})(?=['"])""")
 
@@ -22,22 +22,30 @@ class Indescribable(Exception):
     """Why a call cannot be stored. The message holds none of the program's data."""
 
 
-@functools.cache
 def is_kernel_file(path: str) -> bool:
-    """Whether a file outside the DSL imports it, at its top or in a function, or is QuACK's."""
-    if "/cutlass/" in path and "/nvidia_cutlass_dsl/" in path:
-        return False
+    return bool(compilers_in(path))
+
+
+@functools.cache
+def compilers_in(path: str) -> tuple[Recordable, ...]:
+    """Those that a file imports, at its top or in a function. None for their own, or torch's."""
+    if any(_lies_in(path, package) for package in ("torch", *(c.module for c in RECORDABLE))):
+        return ()
     source = _read(path).removeprefix(codecs.BOM_UTF8)
-    may_use = b"cutlass" in source or b"cute.compile" in source
-    if _is_in_quack(path) or (may_use and _USES_THE_DSL.search(source)):
+    found = tuple(each for each in RECORDABLE if each.owns(path) or _uses(source, each))
+    if found:
         _kernel_files.add(path)
-    return path in _kernel_files
+    return found
 
 
-def _is_in_quack(path: str) -> bool:
-    """A checkout may be named so too, and hold a whole environment."""
-    top, found, _ = path.rpartition("/quack/")
-    return bool(found) and Path(top, "quack", "__init__.py").exists()
+def _lies_in(path: str, package: str) -> bool:
+    """A package is in `sys.modules` before any of its files is read."""
+    folders = getattr(sys.modules.get(package), "__path__", ())
+    return any(path.startswith(f"{folder}/") for folder in folders)
+
+
+def _uses(source: bytes, compiler: Recordable) -> bool:
+    return any(word in source for word in compiler.words) and bool(compiler.source.search(source))
 
 
 def is_spelled_in_kernels(word: str) -> bool:
@@ -68,14 +76,6 @@ def origin(namespace: Mapping[str, Any], root: Path) -> dict[str, str]:
     if base.resolve().is_relative_to(root):
         return {"folder": base.resolve().relative_to(root).as_posix()}
     raise Indescribable("its code is neither in the repository nor in an installed wheel")
-
-
-@functools.cache
-def installed_version(distribution: str) -> str | None:
-    found = (
-        info for folder in sys.path for info in Path(folder).glob(f"{distribution}-*.dist-info")
-    )
-    return next((_version(info) for info in found), None)
 
 
 @functools.cache

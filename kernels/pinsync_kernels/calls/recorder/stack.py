@@ -7,10 +7,15 @@ from pathlib import Path
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
+from ...compilers.recording import BareLaunch, Recordable
+from .compilers import DSL
 from .entry import arguments_of
-from .qualified_names import bare_function
-from .sources import Indescribable, is_kernel_file, module_name, origin
+from .qualified_names import attribute, bare_function
+from .sources import Indescribable, compilers_in, module_name, origin
 from .values import Describer
+
+# Among the arguments of a bare launch, this holds its grid and options.
+LAUNCH = "__launch__"
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _PASSED_THROUGH = {"torch", "pinsync_recorder", "pinsync_kernels", *sys.stdlib_module_names}
@@ -24,17 +29,23 @@ class Described(NamedTuple):
     has_state: bool
 
 
-def describe_stack(top: FrameType, root: Path) -> dict[str, Any]:
+def describe_stack(top: FrameType, root: Path, compiler: Recordable = DSL) -> dict[str, Any]:
     """A call, or else a function and the reason why there is none.
 
     Best is the outermost function that takes tensors: it picks the kernel for each GPU itself,
-    and can be launched. Methods come next, innermost first, since an outer one may be a whole
-    model. A function without tensors only compiles; the innermost does the least besides.
+    and can be launched. The kernel's bare launch comes next, and then methods, innermost first,
+    since an outer one may be a whole model. A function without tensors only compiles; the
+    innermost does the least besides.
     """
     described: list[Described] = []
     refusals = []
-    for frame in _callers(top):
-        if not is_kernel_file(frame.f_code.co_filename):
+    if launch := compiler.bare_launch(top):
+        try:
+            described.append(_describe_launch(launch, root))
+        except Indescribable as error:
+            refusals.append({"function": _name_of_kernel(launch), "reason": str(error)})
+    for frame in _callers(top, compiler):
+        if compiler not in compilers_in(frame.f_code.co_filename):
             # Past the kernels' own files lies the server, whose functions need all of it.
             if any(each.has_tensors for each in described):
                 break
@@ -47,20 +58,44 @@ def describe_stack(top: FrameType, root: Path) -> dict[str, Any]:
     plain = [each for each in reversed(with_tensors) if not each.has_state]
     if best := plain or with_tensors or described:
         return best[0].call
-    reason = "no function on the stack is in a file that imports cutlass"
+    reason = f"no function on the stack is in a file that imports {compiler.module}"
     return refusals[0] if refusals else {"function": "", "reason": reason}
 
 
-def _callers(frame: FrameType | None) -> Iterator[FrameType]:
-    """Innermost first. Beyond an import or an autotuner, a caller does not decide the kernel."""
-    while frame and "autotun" not in (module := frame.f_globals.get("__name__", "")):
-        if module.partition(".")[0] not in _PASSED_THROUGH:
+def _callers(frame: FrameType | None, compiler: Recordable) -> Iterator[FrameType]:
+    """Innermost first. Beyond an import or a library's autotuner, a caller decides no kernel."""
+    while frame:
+        module = frame.f_globals.get("__name__", "")
+        package = module.partition(".")[0]
+        if "autotun" in module and package != compiler.module:
+            return
+        if package != compiler.module and package not in _PASSED_THROUGH:
             yield frame
         frame = None if frame.f_code.co_name == "<module>" else frame.f_back
 
 
 def _name(frame: FrameType) -> str:
     return f"{module_name(frame.f_globals)}:{frame.f_code.co_qualname}"
+
+
+def _name_of_kernel(launch: BareLaunch) -> str:
+    return f"{module_name(launch.function.__globals__)}:{launch.function.__qualname__}"
+
+
+def _describe_launch(launch: BareLaunch, root: Path) -> Described:
+    namespace = launch.function.__globals__
+    module = sys.modules.get(namespace.get("__name__", ""))
+    if not module or attribute(module, launch.function.__qualname__) is not launch.kernel:
+        raise Indescribable("it is not a kernel that can be launched by its name")
+    if not compilers_in(launch.function.__code__.co_filename):
+        raise Indescribable("it is a kernel of the compiler's own, or of torch")
+    place = origin(namespace, root)
+    describer = Describer(launch.arguments)
+    arguments = {name: describer.argument(name, value) for name, value in launch.arguments.items()}
+    arguments[LAUNCH] = {"keywords": describer.fields(launch.options)}
+    call = {"function": _name_of_kernel(launch), **place, "arguments": arguments}
+    # Like a method's object, it holds choices that were made for this GPU.
+    return Described(call, describer.has_tensors, has_state=True)
 
 
 def _describe(frame: FrameType, root: Path) -> Described:

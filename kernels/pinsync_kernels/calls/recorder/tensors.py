@@ -11,9 +11,9 @@ from .sources import Indescribable
 
 # What a tensor of integers holds is known only by its name.
 STARTS = re.compile(r"(^|_)(cu_\w*(lens?|lengths?)|indptr|start_loc|offsets)(_|$)", re.IGNORECASE)
-LENGTHS = re.compile(r"seqlens?|seqused|(^|_)(lens|lengths)(_|$)", re.IGNORECASE)
+LENGTHS = re.compile(r"seqlens?|seqused|(^|_)(lens|lengths|kv_splits)(_|$)", re.IGNORECASE)
 PAGE_TABLE = re.compile(r"(page|block)_?(tables?|indices|ids)|kv_indices$", re.IGNORECASE)
-_CACHE = re.compile(r"^([kv]|kv|key|value)$|cache|pool", re.IGNORECASE)
+_CACHE = re.compile(r"^([kv]|kv|key|value)(_buffer)?$|cache|pool", re.IGNORECASE)
 
 MOST_VALUES = 16_384
 _SHORTEST_RUN = 8
@@ -84,7 +84,12 @@ def _lengths(tensor: Any) -> list[int] | None:
 @contextlib.contextmanager
 def _sparing_other_captures() -> Iterator[None]:
     """By default, one thread's wait for the GPU also ends the graph that another is capturing."""
-    exchange = ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode
+    try:
+        exchange = ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode
+    except OSError:
+        # The GPU is not NVIDIA's, or is simulated.
+        yield
+        return
     mode = ctypes.c_int(_RELAXED_CAPTURE)
     exchange(ctypes.byref(mode))
     try:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .compilers import RECORDABLE
 from .qualified_names import name_of
 from .sources import Indescribable, is_kernel_file, is_spelled_in_kernels
 from .tensors import MOST_VALUES, PAGE_TABLE, describe_tensor, is_length
@@ -19,7 +20,6 @@ MOST_PARTS = 20_000
 DEEPEST = 8
 _TOKENS = re.compile(r"(token|input|prompt|output)_ids?$|^(tokens?|ids|prompts?)$", re.IGNORECASE)
 _ADDRESSES = range(1 << 40, 1 << 56)
-_COMPILED = ("JitCompiledFunction", "JitExecutor", "Function")
 
 
 class Describer:
@@ -134,10 +134,21 @@ def _setting(value: Any) -> dict[str, Any] | None:
         return {"stream": "driver"}
     if isinstance(value, enum.Enum) and (kind := name_of(type(value))):
         return {"enum": kind, "member": value.name} if str(value.name).isidentifier() else None
-    if _is_a(value, "cutlass", "Numeric") and type(value.value) in (bool, int, float):
-        return {"number": name_of(type(value)), "value": _scalar(value.value, "")}
     name = name_of(value) if callable(value) else None
-    return {"named": name} if name else None
+    return {"named": name} if name else _wrapped_scalar(value)
+
+
+def _wrapped_scalar(value: Any) -> dict[str, Any] | None:
+    for compiler in RECORDABLE:
+        for kind, attribute in compiler.scalars.items():
+            if _is_a(value, *kind.split(":")):
+                inner = getattr(value, attribute)
+                if type(inner) not in (bool, int, float, str):
+                    return None
+                # The name of a type is the compiler's own word.
+                stored = inner if attribute == "name" else _scalar(inner, "")
+                return {"number": name_of(type(value)), "value": stored}
+    return None
 
 
 def _is_a(value: Any, module: str, kind: str) -> bool:
@@ -146,10 +157,7 @@ def _is_a(value: Any, module: str, kind: str) -> bool:
 
 
 def _is_compiled(value: Any) -> bool:
-    return any(
-        kind.__name__ in _COMPILED and kind.__module__.startswith(("cutlass.", "tvm_ffi."))
-        for kind in type(value).__mro__
-    )
+    return any(each.is_compiled(kind) for each in RECORDABLE for kind in type(value).__mro__)
 
 
 def _is_of_kernels(kind: type) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pinsync_kernels.api import Unsupported
+from pinsync_kernels.compilers.cute_dsl.recording import THE_DSL
 from pinsync_kernels.compilers.interface import Compiler, Setup
 from pinsync_kernels.harness import patches
 from pinsync_kernels.harness.blame import Inconclusive
@@ -14,7 +15,6 @@ from pinsync_kernels.harness.installed import is_installed
 MEMBER = "nvidia-cutlass-dsl"
 # The DSL and its experimental twin each read variables of their own.
 _DSL_PREFIXES = ("CUTE_DSL", "CUTE_EXPERIMENTAL_DSL")
-_THE_DSL = "cutlass.cutlass_dsl:CuTeDSL._get_dsl"
 # A cached kernel proves nothing, and QuACK's cache key leaves out the CUDA flavour.
 _NO_CACHES = {
     "FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED": "0",
@@ -54,11 +54,11 @@ class CuteDsl(Compiler):
 
         _confirm_flavour(setup.cuda)
         steps.watch()
-        runtime.intercept(patches.find(_THE_DSL)(), setup)
+        runtime.intercept(patches.find(THE_DSL)(), setup)
 
     def require_target(self) -> None:
         """Older releases have no name for the newest GPUs, nor may a CUDA 12 build have it."""
-        dsl = patches.find(_THE_DSL)()
+        dsl = patches.find(THE_DSL)()
         ask = dsl.get_arch_enum
         try:
             ask()

@@ -2,18 +2,16 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from pinsync_kernels.compilers.cute_dsl import MEMBER, lowered
+from pinsync_kernels.compilers.cute_dsl.recording import HARDWARE_QUERY, LOWERING, traced_name
 from pinsync_kernels.harness import ledger, patches
 from pinsync_kernels.harness.blame import Inconclusive
 from pinsync_kernels.harness.cubin import Kernel
 from pinsync_kernels.harness.definitions import Definition
 from pinsync_kernels.harness.installed import is_installed
-
-# The DSL compiles an empty kernel to ask the GPU about itself.
-_HARDWARE_QUERY = "HardwareInfo"
 
 
 class _Trace(threading.local):
@@ -39,7 +37,7 @@ def watch() -> None:
         f"{dsl}.run_preprocessor": watched_build,
         f"{dsl}.generate_mlir": watched_trace,
         f"{dsl}.generate_kernel_operands_and_types": watched_kernel,
-        f"{dsl}.compile_and_cache": watched_lowering,
+        LOWERING: watched_lowering,
         f"{operations}:arch_sm100_alloc_tmem": watched_allocation,
         f"{operations}:arch_sm100_dealloc_tmem": watched_release,
         f"{executor}:JitCompiledFunction.__call__": watched_call,
@@ -70,7 +68,7 @@ def watched_trace(step: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
     # Code that is being traced may ask about the hardware, which is a compile of its own.
     outer = dict(vars(_trace))
     _trace.__init__()  # type: ignore[misc]
-    _trace.name = _name(given["funcBody"], given["args"])
+    _trace.name = traced_name(given["funcBody"], given["args"])
     try:
         return watched_build(step, *args, **kwargs)
     finally:
@@ -102,7 +100,7 @@ def watched_release(step: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
 
 def watched_lowering(step: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     function = step(*args, **kwargs)
-    if _trace.name == _HARDWARE_QUERY or not _trace.definitions:
+    if _trace.name == HARDWARE_QUERY or not _trace.definitions:
         return function
     shared_bytes = lowered.constant_shared_bytes(function.ir_module)
 
@@ -119,10 +117,3 @@ def watched_lowering(step: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
     for cubin in cubins:
         ledger.current().built(MEMBER, _trace.name, cubin, details)
     return function
-
-
-def _name(function: Callable[..., Any], arguments: Sequence[object]) -> str:
-    """For a method, the instance's class: subclasses for different GPUs share one `__call__`."""
-    if arguments and hasattr(type(arguments[0]), function.__name__):
-        return type(arguments[0]).__name__
-    return function.__name__

@@ -8,6 +8,7 @@ from typing import Any
 
 from pinsync_kernels.compilers.interface import Setup
 from pinsync_kernels.compilers.triton import MEMBER
+from pinsync_kernels.compilers.triton.recording import COMPILING, function_of, is_inductors
 from pinsync_kernels.harness import ledger, limits, patches
 from pinsync_kernels.harness.cubin import Kernel
 from pinsync_kernels.harness.definitions import Definition
@@ -32,8 +33,7 @@ def watch(setup: Setup) -> None:
     has_callables = hasattr(importlib.import_module(jit), "JITCallable")
     patches.wrap_all(
         {
-            "triton:compile": watched_compile,
-            "triton.compiler:compile": watched_compile,
+            **dict.fromkeys(COMPILING, watched_compile),
             f"{jit}:{'JITCallable' if has_callables else 'JITFunction'}.parse": watched_reading,
             f"{jit}:JITFunction.run": watched_run,
             "triton.compiler.compiler:CompiledKernel._init_handles": watched_loading,
@@ -80,7 +80,7 @@ def watched_run(step: Callable[..., Any], kernel: Any, /, *args: Any, **kwargs: 
 
 def watched_compile(step: Callable[..., Any], source: Any, /, *args: Any, **kwargs: Any) -> Any:
     book, definition = ledger.current(), _definition(source)
-    if _is_inductors(definition):
+    if (function := function_of(source)) and is_inductors(function):
         book.left_out("torch.compile")
         return step(source, *args, **kwargs)
     with book.attempt("compile", _explain):
@@ -147,13 +147,8 @@ def _launch(metadata: Any, programs: tuple[int, ...]) -> Launch | None:
 
 
 def _definition(source: Any) -> Definition | None:
-    """None for a kernel that is given as a file of intermediate code."""
-    function = getattr(getattr(source, "fn", None), "fn", None)
+    function = function_of(source)
     return Definition.of(function) if function else None
-
-
-def _is_inductors(definition: Definition | None) -> bool:
-    return definition is not None and any("torchinductor" in p for p in definition.file.parts)
 
 
 def _explain(error: BaseException, place: str) -> str:
