@@ -33,7 +33,7 @@ from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
 from pinsync.repository.project import open_project
 from pinsync.repository.settings.load import load_settings
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.solve.online import OnlineResolver, python_for
 
 MEMBERS = Knowledge().members
@@ -153,8 +153,8 @@ def judged(
 ) -> Iterator[tuple[Install, Stack | None, str]]:
     """Each list that `check` judges, with each of its stacks and what is claimed of that."""
     settings = load_settings(root)._replace(online=resolver, policy="exact", cuda=())
-    survey = Survey(open_project(root, settings, everything=True))
-    for install, assessments, _ in survey.judgments.everything:
+    analysis = Analysis(open_project(root, settings, everything=True))
+    for install, assessments, _ in analysis.assessed.installs:
         if install.is_script or install.is_lock or install.is_optional:
             continue
         if not assessments:
@@ -162,7 +162,7 @@ def judged(
         for each in assessments:
             stack = each.stack
             # A project inside the root's has the root's flavour, which uv alone cannot know.
-            if survey.judgments.settings_for(install).cuda:
+            if analysis.assessed.settings_for(install).cuda:
                 stack = stack._replace(cuda="")
             is_proven = resolver is None and each.is_proven and not stack.doubt
             yield install, stack, "proven" if is_proven else stack.certainty

@@ -26,7 +26,7 @@ from pinsync.repository.discovery import installs
 from pinsync.repository.installs import Install, flavour_of
 from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.project import Project
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 Value: TypeAlias = str | list[str] | dict[str, str | int | list[str]]
 
@@ -103,7 +103,7 @@ def _unimportable(project: Project, entries: Sequence[Entry]) -> set[str]:
     """Files that need a name which some stack lacks, such as the stack at a range's floor."""
     if any(entry[:2] == ("policy", "range") for entry in entries):
         project = project._replace(settings=project.settings._replace(policy="range"))
-    missing = (use for _, stack in Survey(project).judgments.shipped for use in stack.missing)
+    missing = (use for _, stack in Analysis(project).assessed.shipped for use in stack.missing)
     return {use.location.path for use in missing if use.location and use.at_import}
 
 

@@ -11,7 +11,7 @@ from pinsync.edits import pin
 from pinsync.model.errors import PinsyncError
 from pinsync.model.findings import Finding
 from pinsync.repository import git
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 _ABOUT_PROOF = ("unproven-pair", "stale-evidence")
 
@@ -23,10 +23,12 @@ class Step(NamedTuple):
     purpose: str
 
 
-def next_steps(plan: Plan, survey: Survey, findings: Sequence[Finding], path: Path) -> list[Step]:
+def next_steps(
+    plan: Plan, analysis: Analysis, findings: Sequence[Finding], path: Path
+) -> list[Step]:
     """The most urgent first. `path` is the repository as the user wrote it."""
     where = "" if path == Path() else f" {shlex.quote(str(path))}"
-    steps = [Step(f"pinsync {words}{where}", why) for words, why in _proving(survey, findings)]
+    steps = [Step(f"pinsync {words}{where}", why) for words, why in _proving(analysis, findings)]
     if not (plan.is_checkout and _has_hook(plan.top)):
         command = "pre-commit install" if plan.is_checkout else "git init && pre-commit install"
         if plan.top != Path.cwd():
@@ -35,28 +37,28 @@ def next_steps(plan: Plan, survey: Survey, findings: Sequence[Finding], path: Pa
     return steps or [Step(f"pinsync check{where}", "is what the hook and the workflow run")]
 
 
-def untried_probes(survey: Survey) -> list[str]:
+def untried_probes(analysis: Analysis) -> list[str]:
     """The repository's probes that have proven none of its stacks yet."""
-    proofs = (assessment.proofs for _, assessment in survey.judgments.shipped)
+    proofs = (assessment.proofs for _, assessment in analysis.assessed.shipped)
     tried = {name for each in proofs for name, proof in each.items() if proof.records}
-    return [probe.name for probe in survey.settings.probes if probe.name not in tried]
+    return [probe.name for probe in analysis.settings.probes if probe.name not in tried]
 
 
-def _proving(survey: Survey, findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
+def _proving(analysis: Analysis, findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
     is_faulty = any(f.severity == "error" and f.rule not in _ABOUT_PROOF for f in findings)
-    if is_faulty and _can_fix(survey):
+    if is_faulty and _can_fix(analysis):
         yield "check --fix", "repairs the pins; the hook stops every commit that has an error"
     elif is_faulty:
         yield "check", "explains the errors; the hook stops every commit that has one"
-    shipped = survey.judgments.shipped
+    shipped = analysis.assessed.shipped
     is_proven = shipped and all(assessment.is_proven for _, assessment in shipped)
-    if not is_proven or untried_probes(survey) or any(f.rule in _ABOUT_PROOF for f in findings):
-        yield "verify", f"compiles the kernels; commit {survey.settings.evidence} afterwards"
+    if not is_proven or untried_probes(analysis) or any(f.rule in _ABOUT_PROOF for f in findings):
+        yield "verify", f"compiles the kernels; commit {analysis.settings.evidence} afterwards"
 
 
-def _can_fix(survey: Survey) -> bool:
+def _can_fix(analysis: Analysis) -> bool:
     with suppress(PinsyncError):
-        return bool(pin.plan(survey).changes)
+        return bool(pin.plan(analysis).changes)
     return False
 
 

@@ -102,7 +102,7 @@ class _Bisector:
 
     def _add(self, step: Step) -> Step:
         self._steps.append(step)
-        members = self._prover.resolver.survey.project.knowledge.members
+        members = self._prover.resolver.analysis.project.knowledge.members
         stack = ", ".join(f"{members[name].title} {v}" for name, v in step.versions.items())
         past = ", past the metadata's bounds" if step.overridden else ""
         print(one_line(f"{step.reading.verdict}: {stack}{past}"), file=sys.stderr)

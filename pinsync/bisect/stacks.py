@@ -24,7 +24,7 @@ class Resolved(NamedTuple):
         """Of the members, in their usual order."""
         wheels = {wheel.name: Version(wheel.version) for wheel in self.candidate.wheels}
         pinned, found = self.candidate.pins.versions, {}
-        for name, member in self.resolver.survey.project.knowledge.members.items():
+        for name, member in self.resolver.analysis.project.knowledge.members.items():
             # A Triton that only QuACK's import needs is no part of the stack.
             version = pinned.get(name) if member.everywhere else wheels.get(name)
             if version and not member.from_base:

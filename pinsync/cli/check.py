@@ -17,8 +17,8 @@ from pinsync.model.text import masked, printable
 from pinsync.report.check import Extras, check_report
 from pinsync.report.findings import FORMATS, json_document, render, wants_colour
 from pinsync.repository.project import Project
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.run import findings_of
-from pinsync.rules.survey import Survey
 
 if TYPE_CHECKING:
     from pinsync.gate.base import Base
@@ -93,20 +93,20 @@ def _check(arguments: argparse.Namespace, project: Project, base: "Base | None")
         from pinsync.cli.gate import judge_change
 
         extras.only_new = arguments.only_new
-        survey, findings = judge_change(arguments, project, base, extras)
+        analysis, findings = judge_change(arguments, project, base, extras)
     else:
-        survey = Survey(_verify(project, arguments, extras) if arguments.verify else project)
-        findings = findings_of(survey)
+        analysis = Analysis(_verify(project, arguments, extras) if arguments.verify else project)
+        findings = findings_of(analysis)
     if arguments.diff:
         _print_diff(project, findings, arguments.format, extras)
     else:
         out, err = check_report(
-            survey, findings, arguments.format, extras, wants_colour(sys.stdout)
+            analysis, findings, arguments.format, extras, wants_colour(sys.stdout)
         )
         sys.stderr.write(err)
         sys.stdout.write(out)
     if arguments.summary:
-        _append_summary(arguments.summary, survey, findings, extras)
+        _append_summary(arguments.summary, analysis, findings, extras)
     counted = [each for each in findings if each.is_new or not extras.only_new]
     fails = any(arguments.strict or finding.severity == "error" for finding in counted)
     return max(int(fails), extras.exit_code)
@@ -149,11 +149,11 @@ def _verify(project: Project, arguments: argparse.Namespace, extras: Extras) -> 
 
 
 def _append_summary(
-    path: Path, survey: Survey, findings: Sequence[Finding], extras: Extras
+    path: Path, analysis: Analysis, findings: Sequence[Finding], extras: Extras
 ) -> None:
     from pinsync.report.markdown import cut_to_fit
 
-    markdown, _ = check_report(survey, findings, "markdown", extras)
+    markdown, _ = check_report(analysis, findings, "markdown", extras)
     with path.open("ab") as file:
         file.write(cut_to_fit(markdown))
 
@@ -163,7 +163,7 @@ def _print_diff(project: Project, findings: Sequence[Finding], format: str, extr
     from pinsync.edits.pin import plan
     from pinsync.report.edits import edit_fields
 
-    edit = plan(Survey(project))
+    edit = plan(Analysis(project))
     diff = unified_diff(edit.changes)
     extras.exit_code = int(bool(diff))
     if format == "json":

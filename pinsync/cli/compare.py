@@ -27,7 +27,7 @@ from pinsync.report.comparison_json import subject_fields
 from pinsync.report.comparison_words import title
 from pinsync.report.findings import wants_colour
 from pinsync.repository.project import Project
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.system.cache import cache_root
 
 
@@ -86,7 +86,7 @@ def _of_pairs(
 ) -> Subject:
     *before, after = arguments.pairs
     scope = Scope(project, arguments.probes)
-    subject = of_pairs(Survey(project), scope, before[0] if before else None, after)
+    subject = of_pairs(Analysis(project), scope, before[0] if before else None, after)
     # Where the evidence has it all, no index is asked and nothing is installed.
     prover = cache(lambda: opened.enter_context(open_prover(arguments, project)))
     for comparison in _to_complete(arguments, subject):

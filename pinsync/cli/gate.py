@@ -14,7 +14,7 @@ from pinsync.model.errors import InputError
 from pinsync.model.findings import Finding
 from pinsync.report.check import Extras
 from pinsync.repository.project import Project
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 if TYPE_CHECKING:
     from pinsync.gate.change import Change
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def judge_change(
     arguments: Namespace, project: Project, base: Base, extras: Extras
-) -> tuple[Survey, list[Finding]]:
+) -> tuple[Analysis, list[Finding]]:
     if not (arguments.verify or arguments.evidence):
         project = with_shared_evidence(project)
     project, weakenings = on_the_floor(project, base)
@@ -66,7 +66,7 @@ def _with_novelty(arguments: Namespace, findings: list[Finding], base: Base) -> 
 def _removed_cases(change: "Change") -> list[Weakening]:
     from pinsync.gate.removed_cases import removed_cases
 
-    return list(removed_cases(change.survey.settings, change.base, change.of_own_probes))
+    return list(removed_cases(change.analysis.settings, change.base, change.of_own_probes))
 
 
 def _report_change(

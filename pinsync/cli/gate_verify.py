@@ -63,12 +63,12 @@ def _must_prove_stacks(arguments: Namespace, stacks: StackChange) -> bool:
         return True
     if any(could_match(name, [glob]) for glob in arguments.probes for name in BUILT_IN_PROBES):
         return True
-    survey = stacks.after
+    analysis = stacks.after
     is_known = any(not new.assessment.stack.is_open for _, new in stacks.unmoved_roots())
-    if survey.settings.probes and not is_known:
+    if analysis.settings.probes and not is_known:
         # Only the index can tell which stack the probes get, so there is none to compare.
         return True
-    required = (each for each in missing_proof(survey) if each.severity == "error")
+    required = (each for each in missing_proof(analysis) if each.severity == "error")
     return not arguments.only_new and any(not each.probe for each in required)
 
 

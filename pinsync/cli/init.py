@@ -18,8 +18,8 @@ from pinsync.report.coverage import coverage_fields
 from pinsync.report.findings import json_document
 from pinsync.report.trials import show_attempt
 from pinsync.repository.project import open_project
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.run import findings_of
-from pinsync.rules.survey import Survey
 
 _BUDGET_MINUTES = 15
 
@@ -82,17 +82,17 @@ def run(arguments: argparse.Namespace) -> int:
         sys.stdout.write(refusal if is_json else "No file was changed. --yes writes them.\n")
         return 1
     write(proposed)
-    survey = Survey(open_project(arguments.path))
-    findings = findings_of(survey)
-    steps = next_steps(proposed, survey, findings, arguments.path)
+    analysis = Analysis(open_project(arguments.path))
+    findings = findings_of(analysis)
+    steps = next_steps(proposed, analysis, findings, arguments.path)
     if is_json:
         outcome = {"written": bool(proposed.changes), "next": [step.command for step in steps]}
-        fields = plan_fields(proposed) | coverage_fields(survey) | outcome
+        fields = plan_fields(proposed) | coverage_fields(analysis) | outcome
         sys.stdout.write(json_document(findings, fields))
         return 0
     if proposed.changes:
         print(f"Wrote {counted(len(proposed.changes), 'file')}.\n")
-    sys.stdout.write(outcome_text(survey, findings, steps))
+    sys.stdout.write(outcome_text(analysis, findings, steps))
     return 0
 
 

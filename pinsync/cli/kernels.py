@@ -10,9 +10,9 @@ from pinsync.model.errors import InputError
 from pinsync.report.findings import finding_fields, wants_colour
 from pinsync.report.kernels import kernel_fields, kernel_table
 from pinsync.report.terminal import block
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.kernels import Entry, inventory, own_inventory, root_stacks
 from pinsync.rules.name_findings import unread_code
-from pinsync.rules.survey import Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    survey = Survey(options.load_project(arguments, need_manifests=False))
-    entries = [*own_inventory(survey), *(_in_wheels(arguments, survey) if arguments.wheels else ())]
-    unread = list(unread_code(survey.project.code, thorough=True))
+    analysis = Analysis(options.load_project(arguments, need_manifests=False))
+    entries = [
+        *own_inventory(analysis),
+        *(_in_wheels(arguments, analysis) if arguments.wheels else ()),
+    ]
+    unread = list(unread_code(analysis.project.code, thorough=True))
     if arguments.format == "json":
         kernels, findings = list(map(kernel_fields, entries)), list(map(finding_fields, unread))
         print(json.dumps({"kernels": kernels, "findings": findings}, indent=2))
@@ -39,22 +42,22 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _in_wheels(arguments: argparse.Namespace, survey: Survey) -> Iterator[Entry]:
+def _in_wheels(arguments: argparse.Namespace, analysis: Analysis) -> Iterator[Entry]:
     from packaging.specifiers import SpecifierSet
 
     from pinsync.cli.platform import platform_here
     from pinsync.repository.code.wheel import python_files, wheel_kernels
     from pinsync.solve.resolver import open_resolver
 
-    stacks = [each.stack for each in root_stacks(survey) if each.stack.packages]
+    stacks = [each.stack for each in root_stacks(analysis) if each.stack.packages]
     if not stacks:
         raise InputError("--wheels needs a stack, and `pinsync check` finds none here")
     sources, platform = options.source_options(arguments), platform_here(arguments)
-    with open_resolver(sources, survey.project, platform, {}) as resolver:
+    with open_resolver(sources, analysis.project, platform, {}) as resolver:
         for name, version in stacks[0].packages.items():
             exactly = [SpecifierSet(f"=={version}")]
             releases = resolver.catalog.matching(name, exactly, to_install=True)
             if not releases or not (wheel := releases[0].wheel):
                 raise InputError(f"no wheel of {name} {version} is to be had for this machine")
             (path,) = resolver.download([wheel])
-            yield from inventory(survey, wheel_kernels(python_files(path)), name)
+            yield from inventory(analysis, wheel_kernels(python_files(path)), name)

@@ -14,8 +14,8 @@ from pinsync.report.coverage import unjudged
 from pinsync.report.edits import edit_fields, edit_text
 from pinsync.report.findings import json_document, wants_colour
 from pinsync.report.terminal import block
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.run import findings_of
-from pinsync.rules.survey import Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,8 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     pins = _take_pins(arguments)
     project = load_project(arguments)
     edit = apply(project, pins, force=arguments.force, constraints=arguments.constraints)
-    survey = Survey(reread(project))
-    findings, gaps = edit.objections or findings_of(survey), unjudged(survey)
+    analysis = Analysis(reread(project))
+    findings, gaps = edit.objections or findings_of(analysis), unjudged(analysis)
     if arguments.format == "json":
         sys.stdout.write(json_document(findings, edit_fields(edit) | {"unjudged": gaps}))
     elif edit.objections:

@@ -11,7 +11,7 @@ from pinsync.evidence.store import rewrite
 from pinsync.judge.obsolete import is_obsolete
 from pinsync.model.errors import InputError
 from pinsync.model.text import counted, one_line
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.system.paths import is_inside
 
 
@@ -27,10 +27,10 @@ def run(arguments: Namespace) -> int:
     shown_as = str(arguments.evidence or project.settings.evidence)
     if not (arguments.evidence or is_inside(project.root, project.settings.evidence)):
         raise InputError("a link leads out of the repository", shown_as)
-    judgments = Survey(project).judgments
-    if not judgments.stacks or any(each.clash for each in judgments.everything):
+    assessed = Analysis(project).assessed
+    if not assessed.stacks or any(each.clash for each in assessed.installs):
         raise InputError("it is not known what this repository installs; see `pinsync check`")
-    assessments = [each.assessment for each in judgments.stacks]
+    assessments = [each.assessment for each in assessed.stacks]
     probes = [probe.name for probe in project.settings.probes]
 
     records = read_records(project.evidence_path, shown_as)

@@ -12,7 +12,8 @@ from pinsync.model.errors import InputError
 from pinsync.model.verdicts import exit_code
 from pinsync.report import candidates
 from pinsync.repository.project import Project
-from pinsync.resolve.ranking import Ranking, rank_options
+from pinsync.resolve.options import Ranking
+from pinsync.resolve.ranking import rank_options
 from pinsync.rules.advice import pin_command
 from pinsync.solve.resolver import open_resolver
 

@@ -13,7 +13,7 @@ from pinsync.model.pair import MACHINES
 from pinsync.model.pins import Pins
 from pinsync.model.targets import parse_target
 from pinsync.repository.project import Project
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.solve.resolver import open_resolver
 from pinsync.system.interpreter import other_platform
 from pinsync.verify.base import ANY_BASE
@@ -83,7 +83,7 @@ def _machines(project: Project) -> Sequence[str]:
     """An empty name stands for whichever machine runs the job."""
     if project.settings.machines:
         return project.settings.machines
-    shipped = {each.machine for each in Survey(project).judgments.leading}
+    shipped = {each.machine for each in Analysis(project).assessed.leading}
     return MACHINES if len(shipped) > 1 else [""]
 
 
@@ -93,7 +93,7 @@ def _stacks(arguments: Namespace, project: Project, machine: str) -> list[tuple[
     if machine not in ("", platform.markers["platform_machine"]):
         platform = other_platform(platform, None, f"{machine}-{_RUNNERS_GLIBC}")
     with open_resolver(sources, project, platform, ANY_BASE) as resolver:
-        shipped = resolver.survey.judgments.shipped
+        shipped = resolver.analysis.assessed.shipped
         if arguments.pairs:
             found = [(p, each.cuda) for p in arguments.pairs for each in resolver.forecasts(p)]
         elif shipped and all(each.install.pair for each in shipped):

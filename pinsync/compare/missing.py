@@ -74,7 +74,7 @@ def compile_cases(
     """The side learns the results. Without `record`, the evidence does not."""
     stack, resolver = side.stack, prover.resolver
     if side.install:
-        install = _with_every_package(side.install, resolver.survey.installs)
+        install = _with_every_package(side.install, resolver.analysis.installs)
         resolver = resolver.aimed_at(install, stack.cuda, stack.packages)
     prover = prover.through(resolver)
     candidate = resolver.candidate(side.pins, cuda=stack.cuda)

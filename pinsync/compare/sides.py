@@ -17,7 +17,7 @@ from pinsync.model.stack import Stack
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.stacks.manifests import forecast
 
 
@@ -31,36 +31,38 @@ class Subject(NamedTuple):
     edited: Sequence[Kernel] = ()
 
 
-def of_pairs(survey: Survey, scope: Scope, before: Pins | None, after: Pins) -> Subject:
+def of_pairs(analysis: Analysis, scope: Scope, before: Pins | None, after: Pins) -> Subject:
     """One comparison for each CUDA flavour. With no `before`, the repository's stack is that."""
     if before:
-        olds = [side_of(survey, scope, each, None, before) for each in _with_pair(survey, before)]
+        olds = [
+            side_of(analysis, scope, each, None, before) for each in _with_pair(analysis, before)
+        ]
     else:
-        shipped = (each for each in survey.judgments.shipped if not each.assessment.stack.is_open)
-        olds = [side_of(survey, scope, each.assessment, each.install) for each in shipped]
+        shipped = (each for each in analysis.assessed.shipped if not each.assessment.stack.is_open)
+        olds = [side_of(analysis, scope, each.assessment, each.install) for each in shipped]
     if not olds:
         raise InputError("the repository has no stack to compare with; give --pair twice")
-    news = _with_pair(survey, after)
+    news = _with_pair(analysis, after)
     comparisons = []
     for cuda in dict.fromkeys(each.stack.cuda for each in news):
         old = next((each for each in olds if each.stack.cuda == cuda), olds[0])
         new = next(each for each in news if each.stack.cuda == cuda)
-        comparisons.append(Comparison(old, side_of(survey, scope, new, None, after)))
+        comparisons.append(Comparison(old, side_of(analysis, scope, new, None, after)))
     return Subject(comparisons, [])
 
 
 def side_of(
-    survey: Survey,
+    analysis: Analysis,
     scope: Scope,
     assessment: Assessment,
     install: Install | None,
     typed: Pins | None = None,
 ) -> Side:
-    """With what the evidence holds, as far as that is true of the survey's code."""
+    """With what the evidence holds, as far as that is true of the analysis's code."""
     side = Side(assessment, scope, install, typed)
     learn_built_in(side)
     for record in own_records(assessment, scope):
-        side.recall(record, survey.judge.current(record), "own")
+        side.recall(record, analysis.judge.current(record), "own")
     return side
 
 
@@ -81,13 +83,13 @@ def own_records(assessment: Assessment, scope: Scope) -> Iterator[Record]:
             yield record
 
 
-def _with_pair(survey: Survey, pair: Pins) -> list[Assessment]:
+def _with_pair(analysis: Analysis, pair: Pins) -> list[Assessment]:
     """What the repository would get with these pins; else those with what `verify` adds."""
-    refuse_strangers(pair, survey.project.knowledge.members)
-    if survey.installs and (found := survey.judgments.assessments(survey.installs[0], pair)):
+    refuse_strangers(pair, analysis.project.knowledge.members)
+    if analysis.installs and (found := analysis.assessed.assessments(analysis.installs[0], pair)):
         return found
-    shipped = (each.assessment.stack.cuda for each in survey.judgments.shipped)
-    flavours = survey.settings.cuda or tuple(dict.fromkeys(shipped)) or (DEFAULT_CUDA,)
+    shipped = (each.assessment.stack.cuda for each in analysis.assessed.shipped)
+    flavours = analysis.settings.cuda or tuple(dict.fromkeys(shipped)) or (DEFAULT_CUDA,)
     wanted = {TVM_FFI: ""} if DSL in pair.names else {}
     wanted |= {} if pair.quack == ABSENT else {FA4: ""}
     wanted |= {name: f"=={version}" for name, version in pair.packages.items()}
@@ -95,8 +97,8 @@ def _with_pair(survey: Survey, pair: Pins) -> list[Assessment]:
     install = Install(
         place.path, "", tuple(Declaration(n, SpecifierSet(s), place) for n, s in wanted.items())
     )
-    settings = survey.settings._replace(cuda=flavours, policy="exact")
-    stacks = forecast(install, survey.project.knowledge, settings).stacks
+    settings = analysis.settings._replace(cuda=flavours, policy="exact")
+    stacks = forecast(install, analysis.project.knowledge, settings).stacks
     # For a pair that cannot be installed, the resolver has the words.
     stacks = stacks or [Stack(pair.packages, cuda) for cuda in flavours]
-    return [survey.judge.assess(stack) for stack in stacks]
+    return [analysis.judge.assess(stack) for stack in stacks]

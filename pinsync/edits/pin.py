@@ -15,8 +15,8 @@ from pinsync.model.pins import Pins, refuse_strangers
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project, open_project
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.objections import objections
-from pinsync.rules.survey import Survey
 from pinsync.rules.vetting import vetted
 from pinsync.rules.wanted import Addition, can_add, wanted_additions, wanted_extras, wanted_versions
 
@@ -34,14 +34,14 @@ class Edit(NamedTuple):
     extras: tuple[Declaration, ...] = ()
 
 
-def plan(survey: Survey, pins: Pins | None = None, *, constraints: bool = False) -> Edit:
+def plan(analysis: Analysis, pins: Pins | None = None, *, constraints: bool = False) -> Edit:
     """What would change. `constraints` starts the constraints file if there is none yet."""
-    project, root = survey.project, next(iter(survey.installs), None)
+    project, root = analysis.project, next(iter(analysis.installs), None)
     keeps_file = constraints or project.settings.constraints_file
     if pins and root and QUACK in pins.names and pins.quack == ABSENT and root.named(QUACK):
         raise InputError(f"{QUACK} is declared here, so the pair needs a version of it")
-    moves = [Move(*move) for move in wanted_versions(survey, pins)]
-    extras = wanted_extras(survey, pins)
+    moves = [Move(*move) for move in wanted_versions(analysis, pins)]
+    extras = wanted_extras(analysis, pins)
     changes = splice(project.root, moves, extras)
     if keeps_file:
         versions = pins.versions if pins else {}
@@ -49,7 +49,7 @@ def plan(survey: Survey, pins: Pins | None = None, *, constraints: bool = False)
             if version := dict(moves).get(each, each.exact):
                 versions.setdefault(each.name, version)
         changes = constraints_file.complete(project, versions, moves, changes)
-    additions = [each for each in wanted_additions(survey, pins) if can_add(project, each)]
+    additions = [each for each in wanted_additions(analysis, pins) if can_add(project, each)]
     changes = add(project, additions, changes)
     added = [Move(each.beside._replace(name=each.name), each.version) for each in additions]
     if moves or added or extras:
@@ -58,12 +58,12 @@ def plan(survey: Survey, pins: Pins | None = None, *, constraints: bool = False)
     return Edit(moves, changes, (), tuple(additions), left, tuple(extras))
 
 
-def _insist_on_something_to_pin(survey: Survey, pins: Pins) -> None:
-    present = {each.name for each in survey.project.repository.declarations}
-    for _, assessment in survey.judgments.stacks:
+def _insist_on_something_to_pin(analysis: Analysis, pins: Pins) -> None:
+    present = {each.name for each in analysis.project.repository.declarations}
+    for _, assessment in analysis.assessed.stacks:
         present.update(assessment.stack.packages, assessment.stack.unread)
     # The pair is typed as a whole, even for a repository that has only half of it.
-    if any(_may_bring_the_pair(survey, install) for install in survey.installs):
+    if any(_may_bring_the_pair(analysis, install) for install in analysis.installs):
         present.update(PAIR)
     elif not set(PAIR).isdisjoint(pins.names):
         raise InputError(f"no manifest names {DSL} or {QUACK}, so there is nothing to pin")
@@ -71,8 +71,8 @@ def _insist_on_something_to_pin(survey: Survey, pins: Pins) -> None:
         raise InputError(f"no manifest names or brings {absent[0]}, so there is nothing to pin")
 
 
-def _may_bring_the_pair(survey: Survey, install: Install) -> bool:
-    return bool(install.members) or any(map(install.asks_for, survey.project.knowledge.bringers))
+def _may_bring_the_pair(analysis: Analysis, install: Install) -> bool:
+    return bool(install.members) or any(map(install.asks_for, analysis.project.knowledge.bringers))
 
 
 def apply(
@@ -82,13 +82,13 @@ def apply(
         refuse_strangers(pins, [*project.knowledge.members, *project.knowledge.frameworks])
     with editing(project.root):
         # Minutes of verification may have passed since the files were read.
-        survey = Survey(reread(project))
+        analysis = Analysis(reread(project))
         keeps_file = constraints or bool(project.settings.constraints_file)
         if pins and not keeps_file and not project.repository.absent:
-            _insist_on_something_to_pin(survey, pins)
-        if pins and not force and (found := objections(survey, pins, keeps_file=keeps_file)):
-            return Edit([], [], tuple(vetted(survey, found)))
-        edit = plan(survey, pins, constraints=constraints)
+            _insist_on_something_to_pin(analysis, pins)
+        if pins and not force and (found := objections(analysis, pins, keeps_file=keeps_file)):
+            return Edit([], [], tuple(vetted(analysis, found)))
+        edit = plan(analysis, pins, constraints=constraints)
         write_all(project.root, edit.changes)
     return edit
 

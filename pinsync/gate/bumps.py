@@ -12,7 +12,7 @@ from pinsync.model.text import listed
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import Declaration
 from pinsync.rules.advice import pin_command
-from pinsync.rules.survey import Survey, disagree
+from pinsync.rules.analysis import Analysis, disagree
 
 _MOVE_BOTH = (
     "run `pinsync resolve` to see which pairs fit, and move both with `pinsync pin`; "
@@ -23,9 +23,9 @@ _MOVE_BOTH = (
 class _OldPins:
     """What the base said in the places where today's pins stand."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._releases: dict[object, list[SpecifierSet]] = {}
-        for pin in survey.pins:
+        for pin in analysis.pins:
             if not pin.url:
                 self._releases.setdefault(self._place(pin), []).append(pin.releases)
 
@@ -52,15 +52,15 @@ class _OldPins:
 
 
 def pin_findings(stacks: StackChange) -> Iterator[Finding]:
-    survey, old = stacks.after, _OldPins(stacks.before)
-    yield from _one_file_bumps(survey, old)
-    for track in survey.tracks:
+    analysis, old = stacks.after, _OldPins(stacks.before)
+    yield from _one_file_bumps(analysis, old)
+    for track in analysis.tracks:
         if track.is_whole:
             yield from _one_sided_bumps(stacks, old, track)
 
 
 def _one_sided_bumps(stacks: StackChange, old: _OldPins, track: Install) -> Iterator[Finding]:
-    survey = stacks.after
+    analysis = stacks.after
     for name, partner in (PAIR, PAIR[::-1]):
         moved = next(filter(old.is_bumped, track.named(name)), None)
         stayed = track.named(partner)
@@ -68,7 +68,7 @@ def _one_sided_bumps(stacks: StackChange, old: _OldPins, track: Install) -> Iter
             continue
         if not any(each.specifier or each.url for each in stayed):
             continue  # A bare name has no version to move.
-        assessments = survey.judgments.of(track).assessments
+        assessments = analysis.assessed.of(track).assessments
         is_proven = bool(assessments) and all(each.is_proven for each in assessments)
         remedy = _MOVE_BOTH
         if is_proven:
@@ -83,15 +83,15 @@ def _one_sided_bumps(stacks: StackChange, old: _OldPins, track: Install) -> Iter
         )
 
 
-def _one_file_bumps(survey: Survey, old: _OldPins) -> Iterator[Finding]:
+def _one_file_bumps(analysis: Analysis, old: _OldPins) -> Iterator[Finding]:
     # A file may differ on purpose, and then says so by ignoring drift.
-    pins = [pin for pin in survey.pins if not survey.ignores.silence("drift", pin.location)]
+    pins = [pin for pin in analysis.pins if not analysis.ignores.silence("drift", pin.location)]
     unchanged = list(filter(old.is_unchanged, pins))
     reported = set()
     for moved in filter(old.is_bumped, pins):
         if (moved.name, moved.exact) in reported:
             continue
-        if left := [pin for pin in unchanged if _is_left_behind(survey, old, pin, moved)]:
+        if left := [pin for pin in unchanged if _is_left_behind(analysis, old, pin, moved)]:
             reported.add((moved.name, moved.exact))
             paths = dict.fromkeys(pin.location.path for pin in left)
             yield Finding(
@@ -99,24 +99,26 @@ def _one_file_bumps(survey: Survey, old: _OldPins) -> Iterator[Finding]:
                 "error",
                 moved.location,
                 f"{old.describe(moved)} here, and not in {listed(paths, most=1)}",
-                _how_to_follow(survey, moved),
+                _how_to_follow(analysis, moved),
                 tuple(Related(pin.location, f"{pin} is unchanged") for pin in left[:5]),
             )
 
 
-def _is_left_behind(survey: Survey, old: _OldPins, pin: Declaration, moved: Declaration) -> bool:
-    is_in_its_group = any(g in survey.groups_of(moved.name) for g in survey.groups_of(pin.name))
+def _is_left_behind(
+    analysis: Analysis, old: _OldPins, pin: Declaration, moved: Declaration
+) -> bool:
+    is_in_its_group = any(g in analysis.groups_of(moved.name) for g in analysis.groups_of(pin.name))
     if pin.location.path == moved.location.path or not is_in_its_group:
         return False
     was_in_step = any(not disagree(pin.releases, releases) for releases in old.releases_at(moved))
     is_out_of_step = disagree(pin.releases, moved.releases)
-    return was_in_step and is_out_of_step and not survey.graph.exclusive(pin, moved)
+    return was_in_step and is_out_of_step and not analysis.graph.exclusive(pin, moved)
 
 
-def _how_to_follow(survey: Survey, moved: Declaration) -> str:
+def _how_to_follow(analysis: Analysis, moved: Declaration) -> str:
     """`moved` may be a sibling wheel, whose group's first member is the one to pin."""
-    leader = survey.groups_of(moved.name)[0].members[0]
-    if leader not in survey.project.knowledge.members or not moved.exact:
+    leader = analysis.groups_of(moved.name)[0].members[0]
+    if leader not in analysis.project.knowledge.members or not moved.exact:
         return "move the other copies too"
-    pair = next((each.pair for each in survey.installs if moved in each.members), None)
+    pair = next((each.pair for each in analysis.installs if moved in each.members), None)
     return f"run `{pin_command(pair or Pins.of({leader: moved.exact}))}` to move every copy"

@@ -16,8 +16,8 @@ from pinsync.model.errors import InputError
 from pinsync.model.verdicts import PASSES
 from pinsync.repository.manifests.kinds import kind_of
 from pinsync.repository.project import Project
-from pinsync.rules.judgments import Judged
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
+from pinsync.rules.assessed import AssessedStack
 
 _UNLISTED = frozenset({UNLISTED})
 
@@ -28,7 +28,7 @@ class Change:
     def __init__(self, stacks: StackChange, base: Base, globs: Sequence[str] = ()) -> None:
         self.stacks = stacks
         self.base = base
-        self.survey = stacks.after
+        self.analysis = stacks.after
         self._globs = globs
 
     @cached_property
@@ -36,7 +36,7 @@ class Change:
         """Each stack that the change brings beside the base's nearest, then the code alone."""
         from pinsync.gate.edited_kernels import edited_kernels
 
-        project = self.survey.project
+        project = self.analysis.project
         whole, own = (Scope(project, self._globs, built_in=each) for each in (True, False))
         wanted = [(old, new, whole) for old, new in self.stacks.moves]
         wanted += [(old, new, own) for old, new in self.stacks.unmoved_roots() if own.runs]
@@ -52,7 +52,7 @@ class Change:
                 # Evidence from one machine speaks for the other, so both would read alike.
                 key = tuple(each.assessment.stack._replace(machine="").key for each in (old, new))
                 if key not in comparisons:
-                    after = side_of(self.survey, scope, new.assessment, new.install)
+                    after = side_of(self.analysis, scope, new.assessment, new.install)
                     comparisons[key] = Comparison(self._side_before(old, scope), after)
         edited = edited_kernels(project.code, self.base.files)
         return Subject(list(comparisons.values()), list(dict.fromkeys(omissions)), edited)
@@ -60,7 +60,7 @@ class Change:
     @property
     def of_own_probes(self) -> list[Comparison]:
         """The comparisons of the root's stacks, which are those that its probes must prove."""
-        if not self.survey.settings.probes:
+        if not self.analysis.settings.probes:
             return []
         comparisons = self.subject.comparisons
         return [c for c in comparisons if c.after.install and self.stacks.is_root(c.after.install)]
@@ -68,8 +68,8 @@ class Change:
     @cached_property
     def project_before(self) -> Project:
         """The base's checkout, with today's probes and targets as far as it has their files."""
-        old, today = self.base.project, self.survey.settings
-        lend_built_files(self.survey.project.root, old.root)
+        old, today = self.base.project, self.analysis.settings
+        lend_built_files(self.analysis.project.root, old.root)
         probes = []
         for probe in today.probes:
             earlier = counterpart(probe, old.settings) or probe
@@ -91,22 +91,22 @@ class Change:
             return
         cases = {name: case for name, case in record.cases.items() if self._may_carry(case)}
         with suppress(InputError):
-            current = self._survey_before.judge.current(record._replace(cases=cases))
+            current = self._analysis_before.judge.current(record._replace(cases=cases))
             # Today's gaps are not the base's, so only a record that holds whole lists its cases.
             holds_whole = bool(cases) and cases == record.cases and not current.gaps
             before.learn(current if holds_whole else current._replace(gaps=_UNLISTED), "own")
 
     @cached_property
-    def _survey_before(self) -> Survey:
-        return Survey(self.project_before)
+    def _analysis_before(self) -> Analysis:
+        return Analysis(self.project_before)
 
-    def _side_before(self, old: Judged, scope: Scope) -> Side:
+    def _side_before(self, old: AssessedStack, scope: Scope) -> Side:
         # The built-in cases do not depend on the code, so today's evidence speaks for them.
         side = Side(old.assessment, scope, old.install)
         learn_built_in(side)
         if not scope.probes:
             return side
-        judge = self._survey_before.judge
+        judge = self._analysis_before.judge
         for record in own_records(judge.assess(side.stack), scope):
             # A probe whose files the base lacks has no result there.
             with suppress(InputError):

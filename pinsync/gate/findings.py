@@ -10,9 +10,9 @@ from pinsync.gate.stacks import StackChange
 from pinsync.model.findings import Finding, Location, Severity
 from pinsync.repository.project import Project
 from pinsync.repository.settings.load import OWN_FILE, PYPROJECT
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.catalogue import LACK_OF_PROOF
 from pinsync.rules.run import findings_of
-from pinsync.rules.survey import Survey
 
 if TYPE_CHECKING:
     from pinsync.gate.change import Change
@@ -55,7 +55,7 @@ def weakened_proof(
     stacks: StackChange, weakenings: Sequence[Weakening], *, is_blocked: bool
 ) -> Iterator[Finding]:
     """`is_blocked` says whether the change has an error by what the base demanded."""
-    survey = stacks.after
+    analysis = stacks.after
     for weakening in weakenings:
         if not stacks.moves:
             message, is_error = f"this change {weakening.deed}", False
@@ -64,11 +64,11 @@ def weakened_proof(
             message = f"this change moves the stack and also {weakening.deed}"
             is_error = is_blocked or not weakening.can_be_undone
             remedy = "it is judged by what the base demanded; weaken that in a change of its own"
-        location = weakening.location or _settings_file(survey)
+        location = weakening.location or _settings_file(analysis)
         severity: Severity = "error" if is_error else "warning"
         finding = Finding("weakened-proof", severity, location, message, remedy, is_new=True)
         # A new ignore must not hide itself.
-        if weakening.is_an_ignore or not survey.ignores.cover(finding):
+        if weakening.is_an_ignore or not analysis.ignores.cover(finding):
             yield finding
 
 
@@ -76,7 +76,7 @@ def _about_cases(change: "Change") -> Iterator[Finding]:
     from pinsync.gate.cases import setback_findings
     from pinsync.gate.kernels import kernel_findings
 
-    project = change.survey.project
+    project = change.analysis.project
     for comparison in change.of_own_probes:
         yield from setback_findings(project, comparison)
         yield from kernel_findings(project.code, comparison, change.subject.edited)
@@ -101,6 +101,6 @@ def _as_new(finding: Finding) -> Finding:
     return finding._replace(is_new=True)
 
 
-def _settings_file(survey: Survey) -> Location | None:
-    present = (name for name in (OWN_FILE, PYPROJECT) if (survey.project.root / name).is_file())
+def _settings_file(analysis: Analysis) -> Location | None:
+    present = (name for name in (OWN_FILE, PYPROJECT) if (analysis.project.root / name).is_file())
     return next((Location(name, 1) for name in present), None)

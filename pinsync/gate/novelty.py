@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pinsync.gate.base import Base
 from pinsync.model.findings import Finding
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.run import findings_of
-from pinsync.rules.survey import Survey
 
 # A pin that stays loose, or out of step, has its old fault at whatever version. What any other
 # rule says is about particular releases, so that other releases make another finding.
@@ -34,7 +34,7 @@ def with_novelty(findings: Sequence[Finding], base: Base) -> list[Finding]:
         return list(findings)
     if not base.files.paths:
         return [f._replace(is_new=False) if f.is_new is None else f for f in findings]
-    earlier = findings_of(Survey(base.project))
+    earlier = findings_of(Analysis(base.project))
     old = {each for each in undecided if _is_an_old_missing_name(each, earlier)}
     # The surest matches come first, so that of two alike the one that is new gets the blame.
     for is_alike in (_is_on_the_same_line, _says_the_same):

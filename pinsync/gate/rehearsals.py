@@ -26,7 +26,7 @@ class Rehearsals:
         self._change = change
         self._open_prover = open_prover
         self._prover_today = cache(
-            lambda: open_prover(reread(change.survey.project, everything=True))
+            lambda: open_prover(reread(change.analysis.project, everything=True))
         )
         # What was run or recalled for the working tree.
         self.reports: list[TaskReport] = []

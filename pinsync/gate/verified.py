@@ -2,7 +2,7 @@
 
 from pinsync.model.text import counted
 from pinsync.repository.project import Project
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.verify.results import Result, Verification
 
 
@@ -10,8 +10,8 @@ class Excuses:
     """Tells which of a verification's failures say nothing against this repository."""
 
     def __init__(self, project: Project) -> None:
-        survey = Survey(project)
-        self._assessments = [each.assessment for each in survey.judgments.shipped]
+        analysis = Analysis(project)
+        self._assessments = [each.assessment for each in analysis.assessed.shipped]
 
     def cover(self, result: Result) -> bool:
         alike = [each for each in self._assessments if each.stack.core == result.conditions.core]

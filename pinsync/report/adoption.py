@@ -12,7 +12,7 @@ from pinsync.model.text import counted, masked, one_line, printable
 from pinsync.report.coverage import coverage
 from pinsync.report.terminal import tally
 from pinsync.report.trials import trial_fields, trial_notes
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 
 def plan_text(plan: Plan) -> str:
@@ -37,12 +37,12 @@ def plan_fields(plan: Plan) -> dict[str, Any]:
     }
 
 
-def outcome_text(survey: Survey, findings: Sequence[Finding], steps: Sequence[Step]) -> str:
+def outcome_text(analysis: Analysis, findings: Sequence[Finding], steps: Sequence[Step]) -> str:
     width = max(len(step.command) for step in steps)
     lines = [f"  {step.command:{width}}  # {step.purpose}" for step in steps]
-    untried = ", ".join(untried_probes(survey))
+    untried = ", ".join(untried_probes(analysis))
     return (
-        coverage(survey, "full")
+        coverage(analysis, "full")
         + (f"Not yet proven by this repository's probes: {untried}\n" if untried else "")
         + f"{tally(findings)}\n\nNext:\n"
         + "".join(f"{one_line(line)}\n" for line in lines)

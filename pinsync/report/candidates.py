@@ -7,7 +7,7 @@ from typing import Any
 
 from pinsync.model.pair import DSL
 from pinsync.model.text import one_line
-from pinsync.resolve.ranking import Option, Ranking
+from pinsync.resolve.options import Option, Ranking
 
 _WIDTH = 100
 _WHOSE = {"built-in": "the built-in kernels", "project": "your probes"}

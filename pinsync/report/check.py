@@ -7,7 +7,7 @@ from pinsync.model.findings import Finding
 from pinsync.model.text import counted, listed, markdown_block, markdown_text, one_line
 from pinsync.report.coverage import coverage, coverage_fields
 from pinsync.report.findings import json_document, render
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 
 class Extras:
@@ -23,12 +23,16 @@ class Extras:
 
 
 def check_report(
-    survey: Survey, findings: Sequence[Finding], format: str, extras: Extras, colour: bool = False
+    analysis: Analysis,
+    findings: Sequence[Finding],
+    format: str,
+    extras: Extras,
+    colour: bool = False,
 ) -> tuple[str, str]:
     """For stdout, and for stderr."""
     if format == "json":
-        return json_document(findings, coverage_fields(survey) | extras.fields), ""
-    covered, root = coverage(survey, format), survey.project.root
+        return json_document(findings, coverage_fields(analysis) | extras.fields), ""
+    covered, root = coverage(analysis, format), analysis.project.root
     if format == "sarif":
         # Code scanning tells old alerts from new by itself, and closes those that it is not sent.
         aside = extras.edits + extras.results("full") + extras.change("full") + covered

@@ -1,9 +1,7 @@
 """The cores that a repository could move to, in the policy's order, and why each loses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, TypeAlias
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -12,139 +10,25 @@ from pinsync.evidence.lookup import Evidence
 from pinsync.index.catalog import is_exact
 from pinsync.index.model import Need
 from pinsync.judge.assess import Assessment, Judge
-from pinsync.judge.choose import Merit, merit_of, rank, series
+from pinsync.judge.choose import rank, series
 from pinsync.judge.missing_names import ROOT_PACKAGE, Change
 from pinsync.model.errors import ResolutionError
 from pinsync.model.members import compilers
 from pinsync.model.pair import ABSENT, DSL, PAIR, QUACK, TORCH
 from pinsync.model.pins import Pins
 from pinsync.repository.project import Project
+from pinsync.resolve.options import SOUND, Option, Ranking
 from pinsync.rules.advice import release_that_allows
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.choice import keeps_to_ranges
 from pinsync.rules.ignores import Ignores
 from pinsync.rules.name_findings import summarize
 from pinsync.rules.obstacles import Clearing
-from pinsync.rules.survey import Survey
 from pinsync.solve.demands import exactly
 from pinsync.solve.explain import Conflict, sentences, why_absent
 from pinsync.solve.pairs import admitted_pairs
 from pinsync.solve.resolver import Resolver
 from pinsync.stacks.index import solved_stack
-
-Status: TypeAlias = Literal[
-    "chosen",
-    "fits",
-    "other-series",
-    "conflict",
-    "known-bad",
-    "missing-name",
-    "failed",
-    "inconclusive",
-]
-SOUND: tuple[Status, ...] = ("chosen", "fits", "other-series")
-
-
-@dataclass
-class Option:
-    """One core, and why it wins or loses."""
-
-    core: Pins
-    # The core, and the members that must move out of its way.
-    pins: Pins
-    status: Status = "fits"
-    reasons: list[str] = field(default_factory=list)
-    # What the repository would get with these pins: one stack for each CUDA flavour.
-    assessments: Sequence[Assessment] = ()
-
-    @property
-    def beside(self) -> dict[str, str]:
-        packages = self.assessments[0].stack.packages if self.assessments else {}
-        return {name: version for name, version in packages.items() if name not in self.core.names}
-
-    @property
-    def is_proven(self) -> bool:
-        return self.status in SOUND and all(each.is_proven for each in self.assessments)
-
-    @property
-    def proven_kernels(self) -> list[str]:
-        """Whose kernels have passed with it: the "built-in" ones, the "project" ones, or both."""
-        if self.status not in SOUND or not self.assessments:
-            return []
-        whose = ["built-in"] if self.is_proven else []
-        if all(each.is_proven_by_project for each in self.assessments):
-            whose.append("project")
-        return whose
-
-    @property
-    def merit(self) -> Merit:
-        if self.status not in SOUND:
-            return Merit()
-        return merit_of(self.assessments, moves_others=self.pins != self.core)
-
-    def reject(self, status: Status, *reasons: str) -> None:
-        self.status = status
-        self.reasons[:0] = reasons
-
-
-@dataclass
-class Ranking:
-    """The options in order, beside the one that is installed today."""
-
-    # What the repository installs today, or asks for if that cannot be installed.
-    current: Pins
-    # Whether each member that the repository declares is pinned exactly.
-    is_exact: bool
-    latest: bool
-    # Best first.
-    options: list[Option]
-    # Dependency -> why its metadata could not be had.
-    unread: dict[str, str]
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def chosen(self) -> Option | None:
-        return next((option for option in self.options if option.status == "chosen"), None)
-
-    @property
-    def is_undecided(self) -> bool:
-        return any(option.status == "inconclusive" for option in self.options)
-
-    def is_today(self, option: Option) -> bool:
-        return option.pins == self.current
-
-    def ways_out(self) -> dict[str, Pins]:
-        """From a bad stack: the best that only moves forward, and the best that only goes back."""
-        sound = [option for option in self.options if option.status in SOUND]
-        if any(map(self.is_today, sound)):
-            return {}
-        ways: dict[str, Pins] = {}
-        for option in sound:
-            steps = [(v, self.current.versions[n]) for n, v in option.core.versions.items()]
-            if all(new >= old for new, old in steps):
-                ways.setdefault("forward", option.pins)
-            elif all(new <= old for new, old in steps):
-                ways.setdefault("back", option.pins)
-        return {way: ways[way] for way in ("forward", "back") if way in ways}
-
-    def choose(self, winner: Option) -> None:
-        winner.status = "chosen"
-        for option in self.options:
-            if option.status == "fits":
-                option.reasons.insert(0, self._why_outranked(option, winner))
-
-    def _why_outranked(self, option: Option, winner: Option) -> str:
-        best = winner.core
-        if not self.latest and self.is_exact and best == self.current:
-            return f"the policy keeps {best}, which is exact and not known bad"
-        if not self.latest and winner.merit.moves_nothing_else > option.merit.moves_nothing_else:
-            return f"{best} moves no other member"
-        if not self.latest and winner.merit > option.merit:
-            by = "by the project's probes" if option.is_proven else "by the built-in kernels"
-            return f"{best} is proven {by}, and this pair is not"
-        if any(version.is_prerelease for _, version in option.core.items):
-            return f"{best} needs no pre-release"
-        newer = QUACK if best.quack > option.core.quack else best.names[0]
-        return f"{best} has a newer {newer}"
 
 
 def rank_options(project: Project, resolver: Resolver, *, latest: bool, fresh: bool) -> Ranking:
@@ -182,10 +66,10 @@ class _Ranker:
         change = Change(
             before=lambda: {ROOT_PACKAGE: [self.current.packages]}, is_ignored=is_ignored
         )
-        self._survey = resolver.survey
+        self._analysis = resolver.analysis
         if fresh:
             project = project._replace(evidence=Evidence([], shipped=None))
-            self._survey = Survey(self._survey.project._replace(evidence=project.evidence))
+            self._analysis = Analysis(self._analysis.project._replace(evidence=project.evidence))
         self._judge = Judge.of(project, change)
         if self._lead == DSL and self.current.quack == ABSENT:
             self.notes.append(f"nothing here installs {QUACK}, so the DSL is chosen alone")
@@ -246,7 +130,7 @@ class _Ranker:
             return self._resolver.installed_core()
         except ResolutionError:
             others = [name for name in compilers() if name != DSL and demands.on(name)]
-            bringers = self._resolver.survey.project.knowledge.bringers
+            bringers = self._resolver.analysis.project.knowledge.bringers
             may_get_pair = has_pair or any(map(demands.on, bringers))
             names = PAIR if may_get_pair or not others else others
             return Pins.of(
@@ -298,10 +182,10 @@ class _Ranker:
 
     def _clear_the_way(self, option: Option) -> None:
         """Moves other members as `check --fix` would, to releases that the index has."""
-        if not self._survey.installs:
+        if not self._analysis.installs:
             return
-        install = self._survey.installs[0]
-        clearing = Clearing(self._survey, install, self.is_last_resort, self._is_published)
+        install = self._analysis.installs[0]
+        clearing = Clearing(self._analysis, install, self.is_last_resort, self._is_published)
         if cleared := clearing.clear(option.core):
             option.pins = cleared.pins
         for name, version in option.pins.versions.items():
@@ -319,10 +203,10 @@ class _Ranker:
 
     def _ways_past_a_framework(self, core: Pins) -> list[str]:
         ways = []
-        for root in self._survey.installs[:1]:
+        for root in self._analysis.installs[:1]:
             moved = root.with_pins(core)
-            clash = self._survey.judgments.of(moved).clash
-            if clash and (allowing := release_that_allows(self._survey, moved, clash)):
+            clash = self._analysis.assessed.of(moved).clash
+            if clash and (allowing := release_that_allows(self._analysis, moved, clash)):
                 ways.append(f"{allowing} would allow it")
         return ways
 

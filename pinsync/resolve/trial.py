@@ -7,7 +7,8 @@ from pinsync.model.errors import ResolutionError
 from pinsync.model.pins import Pins
 from pinsync.model.text import counted
 from pinsync.model.verdicts import PASSES
-from pinsync.resolve.ranking import Option, Ranking, describe_failure
+from pinsync.resolve.options import Option, Ranking
+from pinsync.resolve.ranking import describe_failure
 from pinsync.solve.selection import candidates_for
 from pinsync.verify.prover import Prover
 from pinsync.verify.results import Result, Verification

@@ -11,10 +11,10 @@ from pinsync.model.pair import DSL, PAIR
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.kinds import is_variant
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.choice import best_pins
 from pinsync.rules.obstacles import Clearing, as_declared, asked_for
 from pinsync.rules.reach import is_moved_by_pin
-from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
 
 _PIN_COMMAND = re.compile(r"`pinsync pin '?([^`']+)'?`")
@@ -32,43 +32,47 @@ def advised_pins(finding: Finding) -> Pins | None:
     return Pins.parse(command[1]) if command else None
 
 
-def way_out(survey: Survey, install: Install) -> str | None:
+def way_out(analysis: Analysis, install: Install) -> str | None:
     """`pin` is advised only where it would make the change. None if no way is known."""
-    manifest = survey.manifests[install.path]
+    manifest = analysis.manifests[install.path]
     if manifest.kind == "lock":
         return f"pin a sound pair in the manifest, then {manifest.regenerate}"
-    pins = best_pins(survey, install)
+    pins = best_pins(analysis, install)
     if pins is None:
         return None
     is_exact = all(each.exact for name in pins.names for each in install.named(name))
-    if survey.settings.policy == "range" and not (is_exact and install.members):
+    if analysis.settings.policy == "range" and not (is_exact and install.members):
         return f"change the ranges so that both ends are sound, as {pins} is"
-    if not Clearing(survey, install, is_everywhere=True).attempt(pins).is_clear:
-        pins = best_pins(survey, install, is_everywhere=True) or pins
-    pins = asked_for(survey, install).updated(pins)
-    if _is_where_it_started(survey, install, pins):
+    if not Clearing(analysis, install, is_everywhere=True).attempt(pins).is_clear:
+        pins = best_pins(analysis, install, is_everywhere=True) or pins
+    pins = asked_for(analysis, install).updated(pins)
+    if _is_where_it_started(analysis, install, pins):
         return f"keep {pins}"
-    pins = _without_what_stays(survey, install, pins)
-    if _can_be_pinned(survey, install, pins):
+    pins = _without_what_stays(analysis, install, pins)
+    if _can_be_pinned(analysis, install, pins):
         return f"run `{pin_command(pins)}`"
     return _by_hand(install, pins)
 
 
-def release_that_allows(survey: Survey, install: Install, clash: Clash) -> Pins | None:
+def release_that_allows(analysis: Analysis, install: Install, clash: Clash) -> Pins | None:
     """The nearest release of vLLM or SGLang with which the install's own pins can be had."""
-    knowledge = survey.project.knowledge
+    knowledge = analysis.project.knowledge
     for link in (*clash.links, *clash.chain):
         if link.package not in knowledge.frameworks or not install.named(link.package):
             continue
         for version in _nearest_first(knowledge.versions(link.package), Version(link.version)):
             pins = Pins.of({link.package: version})
-            judgment = survey.judgments.of(install.with_pins(pins))
+            assessed_install = analysis.assessed.of(install.with_pins(pins))
             # A release that has no use for the package allows anything, and is no answer.
             has_a_say = any(
                 clash.name in need for need in knowledge.releases(link.package)[str(version)]
             )
-            is_sound = all(each.is_sound for each in judgment.assessments)
-            if judgment.assessments and is_sound and (has_a_say or version > Version(link.version)):
+            is_sound = all(each.is_sound for each in assessed_install.assessments)
+            if (
+                assessed_install.assessments
+                and is_sound
+                and (has_a_say or version > Version(link.version))
+            ):
                 return pins
         return None
     return None
@@ -80,42 +84,42 @@ def _nearest_first(versions: list[Version], today: Version) -> Iterator[Version]
     yield from [version for version in reversed(final) if version < today][:_MOST_RELEASES_BACK]
 
 
-def _is_where_it_started(survey: Survey, install: Install, pins: Pins) -> bool:
+def _is_where_it_started(analysis: Analysis, install: Install, pins: Pins) -> bool:
     """Whether `install` is a move that was refused, and the best that it can do is to go back."""
-    found = survey.judgments.of(as_declared(survey, install)).assessments
+    found = analysis.assessed.of(as_declared(analysis, install)).assessments
     is_there = all(pins.are_met_by(each.stack.packages) and each.is_sound for each in found)
     return install.is_trial and bool(found) and is_there and not pins.adds_cu13
 
 
-def _without_what_stays(survey: Survey, install: Install, pins: Pins) -> Pins:
+def _without_what_stays(analysis: Analysis, install: Install, pins: Pins) -> Pins:
     """Where only other members move, the pair is left as it is declared."""
-    asked = asked_for(survey, install).names
+    asked = asked_for(analysis, install).names
     others = Pins.of({n: v for n, v in pins.versions.items() if n in asked or n not in PAIR})
     if pins.adds_cu13 or not others.items:
         return pins
     return (
-        others if Clearing(survey, install, is_everywhere=True).attempt(others).is_clear else pins
+        others if Clearing(analysis, install, is_everywhere=True).attempt(others).is_clear else pins
     )
 
 
-def _can_be_pinned(survey: Survey, install: Install, pins: Pins) -> bool:
+def _can_be_pinned(analysis: Analysis, install: Install, pins: Pins) -> bool:
     """Whether `pin` would write all that this install needs."""
     declared = [each for name in pins.packages for each in install.named(name)]
-    if not all(is_moved_by_pin(survey, each) for each in declared):
+    if not all(is_moved_by_pin(analysis, each) for each in declared):
         return False
-    moved_only = survey.judgments.of(install.with_pins(pins, add=())).assessments
+    moved_only = analysis.assessed.of(install.with_pins(pins, add=())).assessments
     if moved_only and all(each.is_sound for each in moved_only):
         return True
-    return _takes_additions(survey, install)
+    return _takes_additions(analysis, install)
 
 
-def _takes_additions(survey: Survey, install: Install) -> bool:
+def _takes_additions(analysis: Analysis, install: Install) -> bool:
     """`pin` adds pins to the root's manifest, and to another that takes all from a framework."""
-    if survey.manifests[install.path].kind == "script" or install.is_optional:
+    if analysis.manifests[install.path].kind == "script" or install.is_optional:
         return False
-    if install.path == survey.installs[0].path:
+    if install.path == analysis.installs[0].path:
         return True
-    has_framework = any(map(install.asks_for, survey.project.knowledge.frameworks))
+    has_framework = any(map(install.asks_for, analysis.project.knowledge.frameworks))
     return has_framework and not install.members and not is_variant(install.path)
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from pinsync.rules.judgments import Judgments
+from pinsync.rules.assessed import AssessedRepository
 
 
-def baseline(judgments: Judgments) -> dict[str, list[Mapping[str, str]]]:
+def baseline(assessed: AssessedRepository) -> dict[str, list[Mapping[str, str]]]:
     """The packages of each stack that holds code, by the package that owns the code."""
     found: dict[str, list[Mapping[str, str]]] = {}
-    for install, package in judgments.code_owners.packages.items():
-        stacks = judgments.forecast(install).stacks
+    for install, package in assessed.code_owners.packages.items():
+        stacks = assessed.forecast(install).stacks
         found.setdefault(package, []).extend(each.packages for each in stacks)
         # Pins that clash still say what the code was made for.
         if install.pair and not stacks:

@@ -9,29 +9,29 @@ from pinsync.model.pair import PAIR
 from pinsync.repository.manifests.graph import platform_of
 from pinsync.repository.manifests.model import Declaration, Manifest
 from pinsync.rules.advice import pin_command
+from pinsync.rules.analysis import Analysis, disagree
 from pinsync.rules.choice import best_pins
-from pinsync.rules.survey import Survey, disagree
 
 
-def stale_locks(survey: Survey) -> Iterator[Finding]:
-    for lock in survey.manifests.values():
+def stale_locks(analysis: Analysis) -> Iterator[Finding]:
+    for lock in analysis.manifests.values():
         if lock.kind != "lock":
             continue
-        inputs = [survey.manifests[path] for path in lock.inputs if path in survey.manifests]
-        asked = [each for file in inputs for each in _asked_by(survey, file)]
+        inputs = [analysis.manifests[path] for path in lock.inputs if path in analysis.manifests]
+        asked = [each for file in inputs for each in _asked_by(analysis, file)]
         for name in dict.fromkeys(each.name for each in lock.declarations):
-            member = survey.project.knowledge.members.get(name)
+            member = analysis.project.knowledge.members.get(name)
             # A lock's torch is often another build than the one that its input names.
-            if survey.groups_of(name) or (member and not member.everywhere):
-                yield from _stale_package(survey, lock, name, asked, has_inputs=bool(inputs))
+            if analysis.groups_of(name) or (member and not member.everywhere):
+                yield from _stale_package(analysis, lock, name, asked, has_inputs=bool(inputs))
 
 
-def _asked_by(survey: Survey, manifest: Manifest) -> list[Declaration]:
-    return survey.graph.reach(manifest.path, (s for s in manifest.sections if s != "build"))
+def _asked_by(analysis: Analysis, manifest: Manifest) -> list[Declaration]:
+    return analysis.graph.reach(manifest.path, (s for s in manifest.sections if s != "build"))
 
 
 def _stale_package(
-    survey: Survey, lock: Manifest, name: str, asked: list[Declaration], *, has_inputs: bool
+    analysis: Analysis, lock: Manifest, name: str, asked: list[Declaration], *, has_inputs: bool
 ) -> Iterator[Finding]:
     locked = [each for each in lock.declarations if each.name == name]
     own = [each for each in asked if each.name == name and not each.url]
@@ -40,10 +40,10 @@ def _stale_package(
     # A compiled file is made for one platform and one set of extras, so one met pin is enough.
     if lock.path.endswith(".txt") and len(unmet) < len(own):
         met = [pin for pin in own if pin not in unmet]
-        unmet = [pin for pin in unmet if not any(survey.graph.exclusive(pin, m) for m in met)]
-    root = survey.installs[0] if survey.installs else None
+        unmet = [pin for pin in unmet if not any(analysis.graph.exclusive(pin, m) for m in met)]
+    root = analysis.installs[0] if analysis.installs else None
     if not own and root and name in PAIR:
-        pins = [pin for pin in root.named(name) if survey.must_be_exact(pin) and pin.exact]
+        pins = [pin for pin in root.named(name) if analysis.must_be_exact(pin) and pin.exact]
         unmet = [pin for pin in pins if all(disagree(pin.releases, d.releases) for d in locked)]
     for pin in unmet[:1]:
         # A lock of another project, which gets the package by way of others, may differ rightly.
@@ -59,35 +59,35 @@ def _stale_package(
         )
 
 
-def incomplete_constraints(survey: Survey) -> Iterator[Finding]:
+def incomplete_constraints(analysis: Analysis) -> Iterator[Finding]:
     """A version that differs is drift, and is reported with it."""
-    if not survey.settings.constraints_file or not survey.installs:
+    if not analysis.settings.constraints_file or not analysis.installs:
         return
-    root, file = survey.installs[0], survey.manifests.get(survey.generated)
+    root, file = analysis.installs[0], analysis.manifests.get(analysis.generated)
     pinned = {d.name for d in file.declarations if d.exact and d.role != "mention"} if file else ()
     for name in PAIR:
         if root.named(name) and name not in pinned:
-            pins = root.pair or best_pins(survey, root)
+            pins = root.pair or best_pins(analysis, root)
             yield Finding(
                 "stale-constraints",
                 "error",
                 root.named(name)[0].location,
-                f"{survey.generated} " + (f"does not pin {name}" if file else "is missing"),
+                f"{analysis.generated} " + (f"does not pin {name}" if file else "is missing"),
                 f"run `{pin_command(pins)}`" if pins else "pin the pair with `pinsync pin`",
             )
             return
 
 
-def stale_mentions(survey: Survey) -> Iterator[Finding]:
+def stale_mentions(analysis: Analysis) -> Iterator[Finding]:
     current: dict[str, dict[SpecifierSet, Declaration]] = {}
-    for pin in survey.pins:
+    for pin in analysis.pins:
         if pin.specifier and not pin.url:
-            for group in survey.groups_of(pin.name):
+            for group in analysis.groups_of(pin.name):
                 current.setdefault(group.name, {}).setdefault(pin.releases, pin)
-    for mention in survey.project.repository.declarations:
+    for mention in analysis.project.repository.declarations:
         if mention.role != "mention" or platform_of(mention):
             continue
-        groups = survey.groups_of(mention.name)
+        groups = analysis.groups_of(mention.name)
         pins = [pin for group in groups for pin in current.get(group.name, {}).values()]
         pins = [pin for pin in pins if pin.exact] or pins
         if pins and all(disagree(mention.releases, pin.releases) for pin in pins):

@@ -11,47 +11,49 @@ from pinsync.model.pair import PAIR
 from pinsync.model.text import listed
 from pinsync.model.verdicts import rank
 from pinsync.repository.installs import Install
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.stacks import pointing
-from pinsync.rules.survey import Survey
 
 
-def missing_proof(survey: Survey) -> Iterator[Finding]:
-    is_required = bool(survey.settings.require)
+def missing_proof(analysis: Analysis) -> Iterator[Finding]:
+    is_required = bool(analysis.settings.require)
     if is_required and not any(
-        each.assessments or each.clash for each in survey.judgments.everything
+        each.assessments or each.clash for each in analysis.assessed.installs
     ):
         message = "evidence is required, but no manifest installs the DSL or QuACK"
         yield Finding("unproven-pair", "error", None, message, "declare the pair")
-    for install, assessment in survey.judgments.shipped:
+    for install, assessment in analysis.assessed.shipped:
         # The rule `unreadable` speaks of a URL.
         if is_required or (install.is_whole and not any(each.url for each in install.members)):
-            yield from lack_of_proof(survey, install, assessment)
-        if is_required and _rests_on_a_guess(survey, assessment):
-            yield _only_a_forecast(survey, install, assessment)
+            yield from lack_of_proof(analysis, install, assessment)
+        if is_required and _rests_on_a_guess(analysis, assessment):
+            yield _only_a_forecast(analysis, install, assessment)
 
 
-def _rests_on_a_guess(survey: Survey, assessment: Assessment) -> bool:
+def _rests_on_a_guess(analysis: Analysis, assessment: Assessment) -> bool:
     """The repository's own evidence is no guess, since `verify` knew all its dependencies."""
-    stack, evidence = assessment.stack, survey.project.evidence
-    if survey.settings.policy == "range" or not (
+    stack, evidence = assessment.stack, analysis.project.evidence
+    if analysis.settings.policy == "range" or not (
         stack.may_have_another_core and assessment.is_proven
     ):
         return False
     return not any(map(evidence.is_own, assessment.proofs[BUILT_IN].records.values()))
 
 
-def _only_a_forecast(survey: Survey, install: Install, assessment: Assessment) -> Finding:
+def _only_a_forecast(analysis: Analysis, install: Install, assessment: Assessment) -> Finding:
     stack = assessment.stack
     unseen = listed(stack.doubt.unseen if stack.doubt else (), 2)
     message = f"evidence is required, but {stack.core} is a forecast that {unseen} could change"
-    online = "" if survey.settings.online else ", or run `pinsync check --online`"
+    online = "" if analysis.settings.online else ", or run `pinsync check --online`"
     location, related = pointing(install, stack)
     remedy = f"pin it with `pinsync pin {stack.core.argument}`{online}"
     return Finding("unproven-pair", "warning", location, message, remedy, related)
 
 
-def lack_of_proof(survey: Survey, install: Install, assessment: Assessment) -> Iterator[Finding]:
-    require, stack = survey.settings.require, assessment.stack
+def lack_of_proof(
+    analysis: Analysis, install: Install, assessment: Assessment
+) -> Iterator[Finding]:
+    require, stack = analysis.settings.require, assessment.stack
     if stack.is_open:
         reasons = "; ".join(f"{name}: {why}" for name, why in stack.unread.items())
         message = f"the pair is not known, and so is unproven ({reasons or 'it has no DSL'})"
@@ -62,41 +64,41 @@ def lack_of_proof(survey: Survey, install: Install, assessment: Assessment) -> I
         return
     # Evidence can add nothing to a stack that is rejected already.
     places = (pointing(install, stack, list(entry.packages))[0] for entry in assessment.blocking)
-    if any(not survey.ignores.silence("known-bad", place) for place in places):
+    if any(not analysis.ignores.silence("known-bad", place) for place in places):
         return
-    limits = {probe.name: probe.targets for probe in survey.settings.probes}
+    limits = {probe.name: probe.targets for probe in analysis.settings.probes}
     # Many recorded calls only compile, and a stack is never its own reference.
-    replays = {probe.name for probe in survey.settings.probes if probe.calls}
+    replays = {probe.name for probe in analysis.settings.probes if probe.calls}
     for suite, proof in assessment.proofs.items():
         levels = {} if suite in replays else require
         failed = {failure.conditions.target for failure in proof.failures if not failure.doubt}
         wanting = [
             target
-            for target in survey.judge.targets
+            for target in analysis.judge.targets
             if target not in failed
             and target in (limits.get(suite) or [target])
             and rank(proof.level(target)) < rank(levels.get(target, "compiled"))
         ]
         required = [target for target in wanting if target in require]
         for targets in filter(None, (required, [t for t in wanting if t not in required])):
-            if suite == BUILT_IN or install.path == survey.installs[0].path:
-                yield _unproven(survey, install, assessment, suite, targets)
+            if suite == BUILT_IN or install.path == analysis.installs[0].path:
+                yield _unproven(analysis, install, assessment, suite, targets)
 
 
 def _unproven(
-    survey: Survey, install: Install, assessment: Assessment, suite: str, targets: list[str]
+    analysis: Analysis, install: Install, assessment: Assessment, suite: str, targets: list[str]
 ) -> Finding:
-    require, stack, proof = survey.settings.require, assessment.stack, assessment.proofs[suite]
+    require, stack, proof = analysis.settings.require, assessment.stack, assessment.proofs[suite]
     listed = ", ".join(f"{t} (a run)" if require.get(t) == "ran" else t for t in targets)
     notes = [f"it passed with {miss}" for miss in proof.near_misses(targets)[:2]]
     if compiled := [target for target in targets if target in proof.records]:
         notes.append(f"it compiled for {', '.join(compiled)}, but nothing was launched")
     for name, version in stack.core.packages.items():
-        if version not in survey.project.knowledge.releases(name):
+        if version not in analysis.project.knowledge.releases(name):
             notes.append(f"{name} {version} is not among the releases that this pinsync knows")
     rule, message = "unproven-pair", f"{stack.core} is unproven on {listed}"
-    if len(survey.judgments.shipped) > 1:
-        notes.append(f"the stack has {stack.details(survey.project.knowledge.members)}")
+    if len(analysis.assessed.shipped) > 1:
+        notes.append(f"the stack has {stack.details(analysis.project.knowledge.members)}")
     if suite != BUILT_IN:
         message = f"{stack.core} is unproven by probe {suite!r} on {listed}"
         ever = assessment.proof(suite, stale_too=True)
@@ -105,18 +107,20 @@ def _unproven(
             message = (
                 f"probe {suite!r} has changed since it was tried with {stack.core} on {listed}"
             )
-            notes += _causes(survey, [ever.records[t] for t in targets if t in ever.records])
-    option = "" if stack.machine == survey.installs[0].machine else f" --pair {stack.core.argument}"
+            notes += _causes(analysis, [ever.records[t] for t in targets if t in ever.records])
+    option = (
+        "" if stack.machine == analysis.installs[0].machine else f" --pair {stack.core.argument}"
+    )
     where = " on a machine with that GPU" if "ran" in map(require.get, targets) else ""
-    option += " --online" if survey.settings.online else ""
-    remedy = f"run `pinsync verify{option}`{where}, and commit {survey.settings.evidence}"
+    option += " --online" if analysis.settings.online else ""
+    remedy = f"run `pinsync verify{option}`{where}, and commit {analysis.settings.evidence}"
     location, related = pointing(install, stack)
     severity: Severity = "error" if targets[0] in require else "warning"
     probe = "" if suite == BUILT_IN else suite
     return Finding(rule, severity, location, message, remedy, related, tuple(notes), probe)
 
 
-def _causes(survey: Survey, stale: list[Record]) -> list[str]:
-    freshness = Freshness(survey.project)
+def _causes(analysis: Analysis, stale: list[Record]) -> list[str]:
+    freshness = Freshness(analysis.project)
     causes = sorted({cause for record in stale for cause in freshness.causes(record)})
     return [f"changed since then: {text.listed(causes, most=4)}"] if causes else []

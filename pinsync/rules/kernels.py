@@ -11,7 +11,7 @@ from pinsync.model.text import counted
 from pinsync.model.verdicts import PASSES, Standing, worst
 from pinsync.repository.code.compilers import COMPILERS
 from pinsync.repository.code.model import Kernel
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 
 class Entry(NamedTuple):
@@ -41,14 +41,16 @@ def count_proven(entries: Iterable[Entry]) -> int:
     return sum(entry.is_proven for entry in entries)
 
 
-def root_stacks(survey: Survey) -> list[Assessment]:
+def root_stacks(analysis: Analysis) -> list[Assessment]:
     """The stacks that the repository's own kernels are proven with."""
-    return survey.judgments.of(survey.installs[0]).assessments if survey.installs else []
+    return analysis.assessed.of(analysis.installs[0]).assessments if analysis.installs else []
 
 
-def inventory(survey: Survey, kernels: Iterable[Kernel], package: str | None = None) -> list[Entry]:
+def inventory(
+    analysis: Analysis, kernels: Iterable[Kernel], package: str | None = None
+) -> list[Entry]:
     """Where the root can give several stacks, the one that is least proven counts."""
-    stacks = root_stacks(survey)
+    stacks = root_stacks(analysis)
 
     def said(stack: Assessment) -> KernelVerdicts:
         return stack.wheel_definitions if package else stack.definitions
@@ -57,36 +59,36 @@ def inventory(survey: Survey, kernels: Iterable[Kernel], package: str | None = N
         verdicts = (said(each).get((kernel.definition, target), "unknown") for each in stacks)
         return worst(verdicts, "unknown")
 
-    targets = survey.judge.targets
+    targets = analysis.judge.targets
     return [Entry(k, package, {target: verdict(k, target) for target in targets}) for k in kernels]
 
 
-def own_inventory(survey: Survey) -> list[Entry]:
-    return inventory(survey, survey.project.code.kernels)
+def own_inventory(analysis: Analysis) -> list[Entry]:
+    return inventory(analysis, analysis.project.code.kernels)
 
 
-def too_few_kernels(survey: Survey) -> Iterator[Finding]:
-    shares = survey.settings.require_kernels
+def too_few_kernels(analysis: Analysis) -> Iterator[Finding]:
+    shares = analysis.settings.require_kernels
     if not any(shares.values()):
         return
-    for compiler, entries in by_compiler(own_inventory(survey)).items():
+    for compiler, entries in by_compiler(own_inventory(analysis)).items():
         share = shares.get(compiler, 0)
         if count_proven(entries) / len(entries) < share:
             reason = f"`require-kernels` asks for {100 * share:g}% of them to be proven"
-            yield _unproven(survey, compiler, "error", f"{_count(entries)}, and {reason}")
+            yield _unproven(analysis, compiler, "error", f"{_count(entries)}, and {reason}")
 
 
-def unproven_after_bump(survey: Survey, moved: Collection[str], said: str) -> Iterator[Finding]:
+def unproven_after_bump(analysis: Analysis, moved: Collection[str], said: str) -> Iterator[Finding]:
     """`moved` names the members, and is empty for a new stack. `said` tells of the move."""
-    if any(too_few_kernels(survey)):
+    if any(too_few_kernels(analysis)):
         return
     # Most members serve the DSL, so any move but another compiler's may touch its kernels.
     other_compilers = COMPILERS.keys() - {DSL}
     touches_dsl = not moved or not other_compilers.issuperset(moved)
-    for compiler, entries in by_compiler(own_inventory(survey)).items():
+    for compiler, entries in by_compiler(own_inventory(analysis)).items():
         is_touched = touches_dsl if compiler == DSL else compiler in moved
         if is_touched and count_proven(entries) < len(entries):
-            yield _unproven(survey, compiler, "warning", f"{said}, and {_count(entries)}")
+            yield _unproven(analysis, compiler, "warning", f"{said}, and {_count(entries)}")
 
 
 def _count(entries: Sequence[Entry]) -> str:
@@ -97,10 +99,10 @@ def _count(entries: Sequence[Entry]) -> str:
     return f"no evidence for this stack covers {unproven} of the repository's {total}"
 
 
-def _unproven(survey: Survey, compiler: str, severity: Severity, said: str) -> Finding:
-    origins = (each.stack.origins.get(compiler) for each in root_stacks(survey))
+def _unproven(analysis: Analysis, compiler: str, severity: Severity, said: str) -> Finding:
+    origins = (each.stack.origins.get(compiler) for each in root_stacks(analysis))
     location: Location | None = next((each.location for each in origins if each), None)
-    if survey.settings.probes:
+    if analysis.settings.probes:
         remedy = "run `pinsync verify`; `pinsync kernels` then lists those that no probe reaches"
     else:
         remedy = (

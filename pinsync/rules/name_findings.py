@@ -10,7 +10,7 @@ from pinsync.model.findings import Finding, Location, Related, Severity
 from pinsync.model.stack import Stack
 from pinsync.model.text import counted
 from pinsync.repository.code.scan import Code
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 _RULE = "missing-name"
 _MOST_SHOWN = 5
@@ -23,20 +23,20 @@ class _Gravity(NamedTuple):
     is_caused: bool = False
 
 
-def names_of(survey: Survey) -> Iterator[Finding]:
+def names_of(analysis: Analysis) -> Iterator[Finding]:
     """Each use is reported once, with the first stack in which it is gravest."""
-    judgments, names, found = survey.judgments, survey.judge.names, dict[object, Finding]()
-    for install in judgments.code_owners.packages:
-        assessments = judgments.of(install).assessments
+    assessed, names, found = analysis.assessed, analysis.judge.names, dict[object, Finding]()
+    for install in assessed.code_owners.packages:
+        assessments = assessed.of(install).assessments
         top = max(assessments, key=lambda each: each.stack.core, default=None)
         for assessment in assessments:
-            ceiling = top if top and survey.settings.policy == "range" else assessment
+            ceiling = top if top and analysis.settings.policy == "range" else assessment
             for about, finding in _findings(assessment, ceiling, names):
                 if about not in found or finding.severity < found[about].severity:
                     found[about] = finding
     yield from _folded(found.values(), names)
-    if judgments.leading:
-        yield from unread_code(survey.project.code)
+    if assessed.leading:
+        yield from unread_code(analysis.project.code)
 
 
 def _findings(

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pinsync.model.findings import Finding
 from pinsync.model.pins import Pins
 from pinsync.repository.manifests.model import Declaration
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.pins import by_hand
-from pinsync.rules.reach import follows_root, is_moved_by_pin, judgments_after_pin
+from pinsync.rules.reach import assessed_after_pin, follows_root, is_moved_by_pin
 from pinsync.rules.sightings import sightings
 from pinsync.rules.stacks import errors_against
-from pinsync.rules.survey import Survey
 from pinsync.rules.unreadable import left_out
 from pinsync.rules.wanted import can_add, unmovable, wanted_additions
 
@@ -17,18 +17,18 @@ from pinsync.rules.wanted import can_add, unmovable, wanted_additions
 _SAME_COMMAND = 3
 
 
-def objections(survey: Survey, pins: Pins, *, keeps_file: bool = False) -> list[Finding]:
+def objections(analysis: Analysis, pins: Pins, *, keeps_file: bool = False) -> list[Finding]:
     """The errors that `check` would find in the new stack, and pins that could not follow.
 
     With `keeps_file` the constraints file states the pair, even if no manifest does.
     """
-    project = survey.project
+    project = analysis.project
     if project.repository.absent:
         return [left_out(project.repository.absent, "error")]
-    if not survey.installs:
+    if not analysis.installs:
         return []
-    additions = wanted_additions(survey, pins)
-    errors = errors_against(survey, judgments_after_pin(survey, pins))
+    additions = wanted_additions(analysis, pins)
+    errors = errors_against(analysis, assessed_after_pin(analysis, pins))
     # The lines that these point at still hold the old pair.
     found = list(dict.fromkeys(each._replace(location=None, related=()) for each in errors))
     found += [
@@ -42,9 +42,9 @@ def objections(survey: Survey, pins: Pins, *, keeps_file: bool = False) -> list[
         for each in additions
         if not can_add(project, each)
     ]
-    found += _from_urls(survey, pins)
-    found += _beside_the_unknown(survey, pins)
-    found += () if additions or keeps_file else _undeclared(survey, pins)
+    found += _from_urls(analysis, pins)
+    found += _beside_the_unknown(analysis, pins)
+    found += () if additions or keeps_file else _undeclared(analysis, pins)
     return found + [
         Finding(
             "drift",
@@ -53,20 +53,20 @@ def objections(survey: Survey, pins: Pins, *, keeps_file: bool = False) -> list[
             f"{pin} cannot be edited, and would be left behind",
             by_hand(pin),
         )
-        for pin in unmovable(survey, pins)
+        for pin in unmovable(analysis, pins)
     ]
 
 
-def _beside_the_unknown(survey: Survey, pins: Pins) -> Iterator[Finding]:
+def _beside_the_unknown(analysis: Analysis, pins: Pins) -> Iterator[Finding]:
     """One command may pin the DSL for the sake of a release of FA4 that could not be read."""
-    for pin in survey.pins:
+    for pin in analysis.pins:
         if pin.role != "copy" or str(pin.exact) == pins.packages.get(pin.name, str(pin.exact)):
             continue
         for each in (
-            survey.manifests[pin.location.path].unread if is_moved_by_pin(survey, pin) else ()
+            analysis.manifests[pin.location.path].unread if is_moved_by_pin(analysis, pin) else ()
         ):
             is_near = abs(each.location.line - pin.location.line) <= _SAME_COMMAND
-            if is_near and each.package in survey.project.knowledge.bringers:
+            if is_near and each.package in analysis.project.knowledge.bringers:
                 yield Finding(
                     "unreadable",
                     "error",
@@ -77,10 +77,10 @@ def _beside_the_unknown(survey: Survey, pins: Pins) -> Iterator[Finding]:
                 )
 
 
-def _from_urls(survey: Survey, pins: Pins) -> Iterator[Finding]:
-    for pin in (*survey.pins, *_outside_groups(survey, pins)):
-        is_excused = survey.ignores.silence("unreadable", pin.location)
-        if pin.url and pin.name in pins.packages and follows_root(survey, pin) and not is_excused:
+def _from_urls(analysis: Analysis, pins: Pins) -> Iterator[Finding]:
+    for pin in (*analysis.pins, *_outside_groups(analysis, pins)):
+        is_excused = analysis.ignores.silence("unreadable", pin.location)
+        if pin.url and pin.name in pins.packages and follows_root(analysis, pin) and not is_excused:
             yield Finding(
                 "unreadable",
                 "error",
@@ -90,19 +90,19 @@ def _from_urls(survey: Survey, pins: Pins) -> Iterator[Finding]:
             )
 
 
-def _outside_groups(survey: Survey, pins: Pins) -> Iterator[Declaration]:
-    """The root's declarations of the pinned packages that `Survey.pins` does not hold."""
+def _outside_groups(analysis: Analysis, pins: Pins) -> Iterator[Declaration]:
+    """The root's declarations of the pinned packages that `Analysis.pins` does not hold."""
     for name in pins.names:
-        if not survey.groups_of(name):
-            yield from (each for each in survey.installs[0].named(name) if each.role != "lock")
+        if not analysis.groups_of(name):
+            yield from (each for each in analysis.installs[0].named(name) if each.role != "lock")
 
 
-def _undeclared(survey: Survey, pins: Pins) -> Iterator[Finding]:
+def _undeclared(analysis: Analysis, pins: Pins) -> Iterator[Finding]:
     """A member whose version stands only in text that is never edited."""
-    written = survey.project.repository.declarations
+    written = analysis.project.repository.declarations
     declared = {each.name for each in written if each.role not in ("lock", "mention")}
-    seen = [each for each in sightings(survey) if not each.is_prose]
-    locked = [d for d in survey.project.repository.declarations if d.role == "lock"]
+    seen = [each for each in sightings(analysis) if not each.is_prose]
+    locked = [d for d in analysis.project.repository.declarations if d.role == "lock"]
     for name, version in pins.packages.items():
         holders = [(e.location, str(e), e.releases) for e in seen if e.name == name]
         # A lock follows the member that is declared, once it is made again.
@@ -110,7 +110,8 @@ def _undeclared(survey: Survey, pins: Pins) -> Iterator[Finding]:
             holders += [(d.location, str(d), d.releases) for d in locked if d.name == name]
         for location, held, releases in holders if name not in declared else ():
             if not (
-                releases.contains(version, True) or survey.ignores.silence("unread-copy", location)
+                releases.contains(version, True)
+                or analysis.ignores.silence("unread-copy", location)
             ):
                 yield Finding(
                     "unreadable",

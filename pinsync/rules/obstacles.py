@@ -10,9 +10,9 @@ from pinsync.model.pair import DSL, PAIR
 from pinsync.model.pins import Pins
 from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install, flavour_of
-from pinsync.rules.judgments import Judgment
-from pinsync.rules.reach import judgments_after_pin
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
+from pinsync.rules.assessed import AssessedInstall
+from pinsync.rules.reach import assessed_after_pin
 from pinsync.stacks.manifests import Clash
 
 _MOST_MOVES = 3
@@ -45,19 +45,19 @@ class Attempt(NamedTuple):
         return self.is_clear and all(each.is_proven for each in self.assessments)
 
 
-def as_declared(survey: Survey, install: Install) -> Install:
+def as_declared(analysis: Analysis, install: Install) -> Install:
     """The repository's own install, of which this one may be a trial with other pins."""
     place = install.path, install.section, install.machine
-    same = (each for each in survey.installs if (each.path, each.section, each.machine) == place)
+    same = (each for each in analysis.installs if (each.path, each.section, each.machine) == place)
     return next(same, install) if install.is_trial else install
 
 
-def asked_for(survey: Survey, install: Install) -> Pins:
+def asked_for(analysis: Analysis, install: Install) -> Pins:
     """What a trial moves. That is what somebody wants, so the rest gives way first."""
     if not install.is_trial:
         return Pins()
-    declared, moved = as_declared(survey, install), {}
-    knowledge = survey.project.knowledge
+    declared, moved = as_declared(analysis, install), {}
+    knowledge = analysis.project.knowledge
     for name in (*knowledge.members, *knowledge.frameworks):
         version = install.exact(name)
         if version and version != declared.exact(name):
@@ -68,7 +68,7 @@ def asked_for(survey: Survey, install: Install) -> Pins:
 class Clearing(NamedTuple):
     """Clears the way for cores in one install, from the shipped metadata."""
 
-    survey: Survey
+    analysis: Analysis
     install: Install
     # As a last resort a member may leave its declared range, or go back from an exact pin.
     is_last_resort: bool = False
@@ -94,23 +94,23 @@ class Clearing(NamedTuple):
         return self._move_a_member(attempt, obstacle, moves_left)
 
     def attempt(self, pins: Pins) -> Attempt:
-        judgments = self.survey.judgments
-        if clash := judgments.of(self.install.with_pins(pins)).clash:
+        assessed = self.analysis.assessed
+        if clash := assessed.of(self.install.with_pins(pins)).clash:
             return Attempt(pins, (), [_of_clash(clash)])
-        attempt = self._summed_up(pins, judgments.with_pins(self.install, self._with_asked(pins)))
+        attempt = self._summed_up(pins, assessed.with_pins(self.install, self._with_asked(pins)))
         if self.is_everywhere and attempt.is_clear:
             elsewhere = self._elsewhere(pins)
             return elsewhere if elsewhere.obstacles else attempt
         return attempt
 
     def _elsewhere(self, pins: Pins) -> Attempt:
-        return self._summed_up(pins, judgments_after_pin(self.survey, self._with_asked(pins)))
+        return self._summed_up(pins, assessed_after_pin(self.analysis, self._with_asked(pins)))
 
     def _with_asked(self, pins: Pins) -> Pins:
         """The other installs are as declared, and would move for what was asked for too."""
-        return asked_for(self.survey, self.install).updated(pins)
+        return asked_for(self.analysis, self.install).updated(pins)
 
-    def _summed_up(self, pins: Pins, judged: Sequence[Judgment]) -> Attempt:
+    def _summed_up(self, pins: Pins, judged: Sequence[AssessedInstall]) -> Attempt:
         if clashes := [each.clash for each in judged if each.clash]:
             return Attempt(pins, (), list(map(_of_clash, clashes)))
         assessments = [assessment for each in judged for assessment in each.assessments]
@@ -150,7 +150,7 @@ class Clearing(NamedTuple):
             if attempt.assessments
             else Stack(attempt.pins.packages, "")
         )
-        records = self.survey.project.evidence.about(stack)
+        records = self.analysis.project.evidence.about(stack)
         return set(map(Version, {r.conditions.versions.get(name, "0") for r in records}))
 
     def _other_releases(
@@ -159,7 +159,7 @@ class Clearing(NamedTuple):
         """Each with whether it is later than today's. The later ones come first, nearest first."""
         install = self.install
         ranges = [each.specifier for each in install.named(name) if not each.exact]
-        known = self.survey.project.knowledge.versions(name)
+        known = self.analysis.project.knowledge.versions(name)
         today = self._version_in(attempt, name) or max(
             install.specifier(name).filter(known), default=None
         )
@@ -187,11 +187,11 @@ class Clearing(NamedTuple):
 
     def _movable(self, attempt: Attempt, obstacle: Obstacle) -> list[str]:
         """Members that the repository declares, or that arrive at a version that nothing fixes."""
-        members, movable = self.survey.project.knowledge.members, []
+        members, movable = self.analysis.project.knowledge.members, []
         for name in dict.fromkeys(obstacle.packages):
             if name not in members or name in PAIR or name in attempt.pins.names:
                 continue
-            if name in asked_for(self.survey, self.install).names and not self.is_last_resort:
+            if name in asked_for(self.analysis, self.install).names and not self.is_last_resort:
                 continue
             declared = self.install.named(name)
             origins = (each.stack.origins.get(name) for each in attempt.assessments)
@@ -205,7 +205,7 @@ class Clearing(NamedTuple):
         pins, install = attempt.pins, self.install
         if not obstacle.is_of_cu12 or pins.adds_cu13 or DSL not in pins.names:
             return False
-        has_chosen = self.survey.settings.cuda or "cu12" in map(flavour_of, install.declarations)
+        has_chosen = self.analysis.settings.cuda or "cu12" in map(flavour_of, install.declarations)
         return not has_chosen and all(each.extras_column for each in install.askers_of(DSL))
 
     def _against(self, assessment: Assessment) -> Iterator[Obstacle]:
@@ -215,7 +215,7 @@ class Clearing(NamedTuple):
             return
         for missing in assessment.blocking_names:
             yield Obstacle(missing.name, [missing.member] if missing.member else [])
-        members = self.survey.project.knowledge.members.values()
+        members = self.analysis.project.knowledge.members.values()
         for failure in assessment.failures:
             owners = [member.name for member in members if member.owns(failure.case)]
             yield Obstacle(failure.case, owners)

@@ -7,17 +7,17 @@ from pinsync.model.pair import DSL, PAIR
 from pinsync.repository.installs import flavour_of
 from pinsync.repository.manifests.graph import image_of
 from pinsync.repository.manifests.model import MAIN, Declaration
-from pinsync.rules.survey import Survey, disagree
+from pinsync.rules.analysis import Analysis, disagree
 
 FIX = "run `pinsync check --fix`"
 
 
-def loose_pins(survey: Survey) -> Iterator[Finding]:
+def loose_pins(analysis: Analysis) -> Iterator[Finding]:
     leaders: dict[str, Declaration] = {}
-    for pin in survey.pins:
+    for pin in analysis.pins:
         if pin.exact and not pin.url:
             leaders.setdefault(pin.name, pin)
-    for pin in filter(survey.is_loose, survey.pins):
+    for pin in filter(analysis.is_loose, analysis.pins):
         leader = leaders.get(pin.name)
         # In a script a bare name is often met already by what the manifests installed.
         is_harmless = pin.role == "copy" and not pin.specifier
@@ -31,12 +31,12 @@ def loose_pins(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def disagreements(survey: Survey) -> Iterator[tuple[Declaration, Declaration]]:
+def disagreements(analysis: Analysis) -> Iterator[tuple[Declaration, Declaration]]:
     """Each pin that is out of step, with the earlier pin that it should follow."""
-    for group in survey.project.knowledge.groups:
+    for group in analysis.project.knowledge.groups:
         by_image: dict[str, dict[object, Declaration]] = {"": {}}
-        for pin in survey.pins_of(group):
-            if survey.is_loose(pin):
+        for pin in analysis.pins_of(group):
+            if analysis.is_loose(pin):
                 continue
             leaders = by_image.setdefault(image_of(pin), {})
             rivals = (
@@ -44,15 +44,15 @@ def disagreements(survey: Survey) -> Iterator[tuple[Declaration, Declaration]]:
                 for each in (by_image[""] | leaders).values()
                 if disagree(each.releases, pin.releases)
             )
-            if leader := next((r for r in rivals if not survey.graph.exclusive(r, pin)), None):
+            if leader := next((r for r in rivals if not analysis.graph.exclusive(r, pin)), None):
                 yield pin, leader
             else:
-                leaders.setdefault((pin.releases, survey.graph.scope(pin)), pin)
+                leaders.setdefault((pin.releases, analysis.graph.scope(pin)), pin)
 
 
-def drift(survey: Survey) -> Iterator[Finding]:
-    for pin, leader in disagreements(survey):
-        is_generated = pin.location.path == survey.generated
+def drift(analysis: Analysis) -> Iterator[Finding]:
+    for pin, leader in disagreements(analysis):
+        is_generated = pin.location.path == analysis.generated
         yield Finding(
             "stale-constraints" if is_generated else "drift",
             "error",
@@ -63,8 +63,8 @@ def drift(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def lost_cuda_extras(survey: Survey) -> Iterator[Finding]:
-    for install in survey.installs:
+def lost_cuda_extras(analysis: Analysis) -> Iterator[Finding]:
+    for install in analysis.installs:
         pins = [d for d in install.declarations if d.name == DSL and d.role != "constraint"]
         flavoured = next(filter(flavour_of, pins), None)
         for pin in pins:
@@ -81,9 +81,9 @@ def lost_cuda_extras(survey: Survey) -> Iterator[Finding]:
                 )
 
 
-def idle_extras(survey: Survey) -> Iterator[Finding]:
+def idle_extras(analysis: Analysis) -> Iterator[Finding]:
     """A CUDA extra in a constraint, where no requirement beside it asks for the same."""
-    for install in survey.installs:
+    for install in analysis.installs:
         if all(each.role == "constraint" for each in install.declarations):
             continue
         for name in PAIR:

@@ -11,7 +11,7 @@ from pinsync.model.pair import DSL
 from pinsync.model.resolution import Picks
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.model import MAIN, Declaration, Manifest, Role, Step
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.stacks.search import is_exact
 from pinsync.stacks.steps import picks_of_step
 
@@ -21,17 +21,17 @@ _FIRST_THIN_WHEEL = Version("4.4.0.dev0")
 _Command = tuple[Step, list[Declaration]]
 
 
-def script_steps(survey: Survey) -> Iterator[Finding]:
-    for manifest in survey.manifests.values():
+def script_steps(analysis: Analysis) -> Iterator[Finding]:
+    for manifest in analysis.manifests.values():
         commands = _commands(manifest) if manifest.kind == "script" else []
         for _, in_one_place in groupby(commands, lambda command: command[0].environment):
-            yield from _Environment(survey, manifest, list(in_one_place)).findings()
+            yield from _Environment(analysis, manifest, list(in_one_place)).findings()
 
 
-def unjudged_commands(survey: Survey) -> Iterator[tuple[Declaration, Step]]:
+def unjudged_commands(analysis: Analysis) -> Iterator[tuple[Declaration, Step]]:
     """The commands that install something of the stack with an option that is not known."""
-    knowledge, seen = survey.project.knowledge, set()
-    for each in survey.project.repository.declarations:
+    knowledge, seen = analysis.project.knowledge, set()
+    for each in analysis.project.repository.declarations:
         if each.step and each.step.unknown_option:
             member = knowledge.members.get(each.name)
             command = each.step.location.path, each.step.position
@@ -40,8 +40,8 @@ def unjudged_commands(survey: Survey) -> Iterator[tuple[Declaration, Step]]:
                 yield each, each.step
 
 
-def unknown_options(survey: Survey) -> Iterator[Finding]:
-    for declaration, step in unjudged_commands(survey):
+def unknown_options(analysis: Analysis) -> Iterator[Finding]:
+    for declaration, step in unjudged_commands(analysis):
         yield Finding(
             "unreadable",
             "warning",
@@ -65,9 +65,9 @@ def _commands(manifest: Manifest) -> list[_Command]:
 class _Environment:
     """One stage, job or virtual environment of a script, as its commands fill it."""
 
-    def __init__(self, survey: Survey, script: Manifest, commands: Sequence[_Command]) -> None:
-        self._survey = survey
-        self._knowledge = survey.project.knowledge
+    def __init__(self, analysis: Analysis, script: Manifest, commands: Sequence[_Command]) -> None:
+        self._analysis = analysis
+        self._knowledge = analysis.project.knowledge
         self._script = script
         self._commands = commands
         self._installed: dict[str, str] = {}
@@ -97,10 +97,10 @@ class _Environment:
         if path in self._manifests_seen:
             return
         self._manifests_seen.add(path)
-        install = next((each for each in self._survey.installs if each.path == path), None)
+        install = next((each for each in self._analysis.installs if each.path == path), None)
         if install is None or install.section != MAIN:
             return
-        for stack in self._survey.judgments.forecast(install).stacks[:1]:
+        for stack in self._analysis.assessed.forecast(install).stacks[:1]:
             self._installed |= stack.packages
             for name, origin in stack.origins.items():
                 if origin.how != "forecast" and origin.location:
@@ -151,7 +151,7 @@ class _Environment:
                 declared.append(Declaration(name, SpecifierSet(), step.location, "copy"))
         for path, role in files:
             reached = (
-                self._survey.graph.reach(path, [MAIN]) if path in self._survey.manifests else []
+                self._analysis.graph.reach(path, [MAIN]) if path in self._analysis.manifests else []
             )
             if role == "requirement":
                 declared += reached

@@ -7,18 +7,18 @@ from pinsync.model.pair import PAIR
 from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.kinds import is_image
 from pinsync.repository.manifests.model import Declaration, Manifest, Sighting
-from pinsync.rules.survey import Survey, disagree
+from pinsync.rules.analysis import Analysis, disagree
 
 _RULE = "unread-copy"
 
 
-def unread_copies(survey: Survey) -> Iterator[Finding]:
+def unread_copies(analysis: Analysis) -> Iterator[Finding]:
     """One finding for each file and package, since a table of results repeats itself."""
-    if not (seen := sightings(survey)):
+    if not (seen := sightings(analysis)):
         return
-    pins = _pins_by_family(survey)
+    pins = _pins_by_family(analysis)
     reported: set[tuple[str, str]] = set()
-    for (family, _, _), on_line in _by_line(survey, seen).items():
+    for (family, _, _), on_line in _by_line(analysis, seen).items():
         sighting = on_line[0]
         rivals = [pin for pin in pins.get(family, ()) if not _is_apart(sighting, pin)]
         # `s/old/new/` names two versions, and is right if either is in use.
@@ -27,19 +27,19 @@ def unread_copies(survey: Survey) -> Iterator[Finding]:
         finding = _out_of_step(sighting, rivals) if rivals else _alone(sighting)
         key = family, sighting.location.path if rivals else ""
         if finding and key not in reported:
-            reported |= set() if survey.ignores.cover(finding) else {key}
+            reported |= set() if analysis.ignores.cover(finding) else {key}
             yield finding
 
 
-def sightings(survey: Survey) -> list[Sighting]:
+def sightings(analysis: Analysis) -> list[Sighting]:
     """Without those that a reader took for a pin, such as a variable in a sourced file."""
     seen = [
         each
-        for file in survey.manifests.values()
+        for file in analysis.manifests.values()
         for each in file.sightings
-        if not _is_amendment(survey, file, each)
+        if not _is_amendment(analysis, file, each)
     ]
-    declared = survey.project.repository.declarations if seen else ()
+    declared = analysis.project.repository.declarations if seen else ()
     read = {(*each.location[:2], None if each.url else each.releases) for each in declared}
     return [
         each
@@ -48,9 +48,9 @@ def sightings(survey: Survey) -> list[Sighting]:
     ]
 
 
-def _is_amendment(survey: Survey, file: Manifest, sighting: Sighting) -> bool:
+def _is_amendment(analysis: Analysis, file: Manifest, sighting: Sighting) -> bool:
     """Whether it stands in what uv is told about a package that is followed."""
-    followed = (a for a in file.amendments if a.package in survey.project.knowledge.followed)
+    followed = (a for a in file.amendments if a.package in analysis.project.knowledge.followed)
     return any(
         name_of(line) == sighting.name and str(sighting.releases) in line.replace(" ", "")
         for amendment in followed
@@ -58,25 +58,27 @@ def _is_amendment(survey: Survey, file: Manifest, sighting: Sighting) -> bool:
     )
 
 
-def _family(survey: Survey, name: str) -> str:
-    return next((group.members[0] for group in survey.groups_of(name)), name)
+def _family(analysis: Analysis, name: str) -> str:
+    return next((group.members[0] for group in analysis.groups_of(name)), name)
 
 
-def _by_line(survey: Survey, seen: list[Sighting]) -> dict[tuple[str, str, int], list[Sighting]]:
+def _by_line(
+    analysis: Analysis, seen: list[Sighting]
+) -> dict[tuple[str, str, int], list[Sighting]]:
     lines: dict[tuple[str, str, int], list[Sighting]] = {}
     for each in seen:
-        lines.setdefault((_family(survey, each.name), *each.location[:2]), []).append(each)
+        lines.setdefault((_family(analysis, each.name), *each.location[:2]), []).append(each)
     return lines
 
 
-def _pins_by_family(survey: Survey) -> dict[str, list[Declaration]]:
+def _pins_by_family(analysis: Analysis) -> dict[str, list[Declaration]]:
     """One declaration for each version in use. Ranges count only where nothing is exact."""
     found: dict[str, dict[object, Declaration]] = {}
-    written = (each for each in survey.project.repository.declarations if each.role != "mention")
-    for pin in (*survey.pins, *written):
+    written = (each for each in analysis.project.repository.declarations if each.role != "mention")
+    for pin in (*analysis.pins, *written):
         if pin.specifier or pin.url:
             key = pin.url or pin.releases, pin.role == "copy" and pin.location.path
-            found.setdefault(_family(survey, pin.name), {}).setdefault(key, pin)
+            found.setdefault(_family(analysis, pin.name), {}).setdefault(key, pin)
     return {family: _deciding(list(pins.values())) for family, pins in found.items()}
 
 

@@ -17,34 +17,43 @@ from pinsync.model.resolution import Link
 from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
 from pinsync.rules.advice import release_that_allows, way_out
-from pinsync.rules.judgments import Judgment
+from pinsync.rules.analysis import Analysis
+from pinsync.rules.assessed import AssessedInstall
 from pinsync.rules.name_findings import broken_members, lost_names
-from pinsync.rules.survey import Survey
 from pinsync.stacks.manifests import Clash
 from pinsync.stacks.search import Search
 
 _RESOLVE = "run `pinsync resolve` to see which pairs fit"
 
 
-def bad_stacks(survey: Survey) -> Iterator[Finding]:
+def bad_stacks(analysis: Analysis) -> Iterator[Finding]:
     """Copies of one bad stack are reported once, where it leads."""
     seen: set[object] = set()
-    judgments = survey.judgments.everything
+    assessed = analysis.assessed.installs
     # A lock says more than a forecast from it does.
-    for judgment in sorted(judgments, key=lambda each: not each.install.members):
-        for about, finding in _findings(survey, judgment):
+    for assessed_install in sorted(assessed, key=lambda each: not each.install.members):
+        for about, finding in _findings(analysis, assessed_install):
             if about not in seen:
                 seen.add(about)
                 yield finding
 
 
-def errors_against(survey: Survey, judgments: Iterable[Judgment]) -> list[Finding]:
+def errors_against(analysis: Analysis, assessed: Iterable[AssessedInstall]) -> list[Finding]:
     """The errors that `check` finds in these stacks, less those that are ignored."""
-    judged, names = list(judgments), survey.judge.names
-    found = [*dict(each for judgment in judged for each in _findings(survey, judgment)).values()]
-    lost = (f for judgment in judged for a in judgment.assessments for f in lost_names(a, names))
+    judged, names = list(assessed), analysis.judge.names
+    found = [
+        *dict(
+            each for assessed_install in judged for each in _findings(analysis, assessed_install)
+        ).values()
+    ]
+    lost = (
+        f
+        for assessed_install in judged
+        for a in assessed_install.assessments
+        for f in lost_names(a, names)
+    )
     found += dict.fromkeys(lost)
-    return [each for each in found if each.severity == "error" and not survey.ignores.cover(each)]
+    return [each for each in found if each.severity == "error" and not analysis.ignores.cover(each)]
 
 
 def pointing(
@@ -79,27 +88,29 @@ def chains(stack: Stack, names: Iterable[str]) -> list[str]:
     ]
 
 
-def _findings(survey: Survey, judgment: Judgment) -> Iterator[tuple[object, Finding]]:
+def _findings(
+    analysis: Analysis, assessed_install: AssessedInstall
+) -> Iterator[tuple[object, Finding]]:
     """Each finding, after what it is about."""
-    install, code = judgment.install, survey.project.code
-    if clash := judgment.clash:
+    install, code = assessed_install.install, analysis.project.code
+    if clash := assessed_install.clash:
         # Where the declarations of a group contradict each other, the rule `drift` says so.
-        is_drift = not (clash.links or clash.reason) and survey.groups_of(clash.name)
+        is_drift = not (clash.links or clash.reason) and analysis.groups_of(clash.name)
         if not (install.is_optional or is_drift):
-            yield clash, _forbidden(survey, install, clash)
-    elif judgment.assessments and (floors := _range_floor(survey, judgment)):
+            yield clash, _forbidden(analysis, install, clash)
+    elif assessed_install.assessments and (floors := _range_floor(analysis, assessed_install)):
         yield floors.location, floors
-    for assessment in judgment.assessments:
+    for assessment in assessed_install.assessments:
         stack = assessment.stack
         # A stack that has to go anyway needs no warnings.
         for entry in assessment.blocking or assessment.faults:
             versions = map(stack.packages.get, entry.packages) if assessment.blocking else ()
             about = entry.id, *versions
-            yield about, _known_bad(survey, install, assessment, entry)
+            yield about, _known_bad(analysis, install, assessment, entry)
         # A known-bad entry says the same, and what to use instead.
         for broken in () if assessment.blocking else broken_members(assessment, code):
             yield broken.message, broken
-        is_ignored = survey.ignores.silence("known-bad", pointing(install, stack)[0])
+        is_ignored = analysis.ignores.silence("known-bad", pointing(install, stack)[0])
         for suite, proof in (
             assessment.proofs.items() if is_ignored or not assessment.blocking else ()
         ):
@@ -107,12 +118,12 @@ def _findings(survey: Survey, judgment: Judgment) -> Iterator[tuple[object, Find
                 yield (stack.core, suite), _failed(install, stack, fresh)
 
 
-def _forbidden(survey: Survey, install: Install, clash: Clash) -> Finding:
+def _forbidden(analysis: Analysis, install: Install, clash: Clash) -> Finding:
     if clash.reason:
         place = (install.named(clash.name) or install.members or install.declarations)[0].location
         message = f"this cannot be installed: {clash.reason}"
         return Finding("forbidden-pair", "error", place, message, "loosen one of those limits")
-    clash = _only_what_is_in_the_way(survey, install, clash)
+    clash = _only_what_is_in_the_way(analysis, install, clash)
     links = (*clash.links, *clash.chain)
     askers = [link.package for link in links if link.package != clash.name]
     declared = [each for name in dict.fromkeys(askers) for each in install.named(name)[:1]]
@@ -125,21 +136,21 @@ def _forbidden(survey: Survey, install: Install, clash: Clash) -> Finding:
         subject = " and ".join(dict.fromkeys(map(str, install.named(clash.name))))
     reason = "; ".join(map(str, links)) or "no release fits"
     otherwise = _RESOLVE if clash.name in PAIR else f"ask for a release of {clash.name} that fits"
-    allowing = release_that_allows(survey, install, clash)
+    allowing = release_that_allows(analysis, install, clash)
     return Finding(
         "forbidden-pair",
         "error",
         culprit.location,
         f"{subject or 'this'} cannot be installed: {reason}",
-        (clash.links and way_out(survey, install)) or otherwise,
+        (clash.links and way_out(analysis, install)) or otherwise,
         tuple(Related(each.location, f"{each} is declared here") for each in others),
         (f"{allowing} would allow it",) if allowing else (),
     )
 
 
-def _only_what_is_in_the_way(survey: Survey, install: Install, clash: Clash) -> Clash:
+def _only_what_is_in_the_way(analysis: Analysis, install: Install, clash: Clash) -> Clash:
     """Without the requirements that agree with what is asked for."""
-    asked = Search(install, survey.project.knowledge).declared(clash.name)
+    asked = Search(install, analysis.project.knowledge).declared(clash.name)
 
     def leaves_nothing(links: Sequence[Link]) -> bool:
         limit = SpecifierSet(",".join(link.specifier for link in links))
@@ -156,16 +167,16 @@ def _only_what_is_in_the_way(survey: Survey, install: Install, clash: Clash) -> 
     return Clash(clash.name, tuple(guilty), tuple(dict.fromkeys(reversed(chain))))
 
 
-def _range_floor(survey: Survey, judgment: Judgment) -> Finding | None:
+def _range_floor(analysis: Analysis, assessed_install: AssessedInstall) -> Finding | None:
     """Where a library promises that a lowest version of each member works, and they clash."""
-    install, lowest = judgment.install, judgment.assessments[0].stack
+    install, lowest = assessed_install.install, assessed_install.assessments[0].stack
     operators = [{clause.operator for clause in install.specifier(name)} for name in PAIR]
     has_floors = all(found & {">=", ">", "~=", "=="} for found in operators)
-    if survey.settings.policy != "range" or not has_floors or lowest.is_open:
+    if analysis.settings.policy != "range" or not has_floors or lowest.is_open:
         return None
-    declared = Search(install, survey.project.knowledge).declared
+    declared = Search(install, analysis.project.knowledge).declared
     floors = Pins.core_of({name: declared(name)[-1] for name in PAIR})
-    clash = survey.judgments.of(install.with_pins(floors)).clash
+    clash = analysis.assessed.of(install.with_pins(floors)).clash
     if not clash or not clash.links or clash.links[-1].package != QUACK:
         return None
     location, related = pointing(install, lowest)
@@ -176,7 +187,7 @@ def _range_floor(survey: Survey, judgment: Judgment) -> Finding | None:
 
 
 def _known_bad(
-    survey: Survey, install: Install, assessment: Assessment, entry: KnownBad
+    analysis: Analysis, install: Install, assessment: Assessment, entry: KnownBad
 ) -> Finding:
     stack, names = assessment.stack, list(entry.packages)
     location, related = pointing(install, stack, names[:1] if entry.cases else names)
@@ -184,22 +195,22 @@ def _known_bad(
         combination = f"pair {stack.core}"
     else:
         combination = " + ".join(f"{name} {stack.packages[name]}" for name in names)
-    if survey.manifests[install.path].kind == "lock":
+    if analysis.manifests[install.path].kind == "lock":
         verb = "this lock holds"
     elif all(map(install.exact, names)):
         verb = "this pins"
     else:
-        verb = "this admits" if survey.settings.policy == "range" else "this installs"
+        verb = "this admits" if analysis.settings.policy == "range" else "this installs"
     is_error = entry in assessment.blocking
     conditions = "".join(f" on {each}" for each in (entry.cuda, "/".join(entry.targets)) if each)
     status = "measured" if entry.measured else "reported by others, not reproduced"
     notes = [*chains(stack, names), f"{status}: {entry.source}"]
-    if entry.cuda == "cu12" and not survey.settings.cuda:
+    if entry.cuda == "cu12" and not analysis.settings.cuda:
         notes.append("nothing asks for the DSL's cu13 extra, so an installer gives cu12")
     if entry.cases and entry.targets and not is_error:
         notes.append(f"naming {entry.targets[0]} in `targets` or with --target makes this an error")
     remedy = f"move to {entry.replacement}"
-    if is_error and (advice := way_out(survey, install)):
+    if is_error and (advice := way_out(analysis, install)):
         notes.append(f"use {entry.replacement}")
         remedy = advice
     message = f"{verb} the known-bad {combination}{conditions}: {entry.reason}"

@@ -8,20 +8,20 @@ from pinsync.model.text import counted
 from pinsync.repository.manifests.kinds import OTHER_HARDWARE
 from pinsync.repository.manifests.markers import never_holds
 from pinsync.repository.manifests.model import Declaration, Manifest, Unread
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 
 
-def unreadable(survey: Survey) -> Iterator[Finding]:
-    if absent := survey.project.repository.absent:
+def unreadable(analysis: Analysis) -> Iterator[Finding]:
+    if absent := analysis.project.repository.absent:
         yield left_out(absent, "warning")
-    is_touched = _touches_the_stack(survey)
-    for manifest in survey.manifests.values():
+    is_touched = _touches_the_stack(analysis)
+    for manifest in analysis.manifests.values():
         for location, message, remedy, package, is_foreign in manifest.unread:
-            if survey.groups_of(package) if package else is_touched or not is_foreign:
+            if analysis.groups_of(package) if package else is_touched or not is_foreign:
                 yield Finding("unreadable", "warning", location, message, remedy)
         # The net has seen a setup.py's code, but a backend may take them from anywhere.
         may_hide = is_touched or manifest.kind == "pyproject"
-        if manifest.computed and may_hide and not _is_accounted_for(survey, manifest):
+        if manifest.computed and may_hide and not _is_accounted_for(analysis, manifest):
             yield Finding(
                 "unreadable",
                 "warning",
@@ -30,7 +30,7 @@ def unreadable(survey: Survey) -> Iterator[Finding]:
                 "list them in pyproject.toml or in a requirements file, or ignore this if they "
                 "never include the pair",
             )
-    for pin in _members_from_urls(survey):
+    for pin in _members_from_urls(analysis):
         yield Finding(
             "unreadable",
             "warning",
@@ -40,11 +40,11 @@ def unreadable(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _members_from_urls(survey: Survey) -> Iterator[Declaration]:
+def _members_from_urls(analysis: Analysis) -> Iterator[Declaration]:
     """Builds of torch and Triton are everywhere, and a repository's own project is in view."""
-    members = survey.project.knowledge.members
-    own = {manifest.name for manifest in survey.manifests.values()}.difference(PAIR)
-    for each in survey.project.repository.declarations:
+    members = analysis.project.knowledge.members
+    own = {manifest.name for manifest in analysis.manifests.values()}.difference(PAIR)
+    for each in analysis.project.repository.declarations:
         member = members.get(each.name) if each.url else None
         if member is None or member.everywhere or each.name in own or never_holds(each.marker):
             continue
@@ -52,14 +52,14 @@ def _members_from_urls(survey: Survey) -> Iterator[Declaration]:
             yield each
 
 
-def unread_others(survey: Survey) -> Iterator[Unread]:
+def unread_others(analysis: Analysis) -> Iterator[Unread]:
     """What was not read of packages that no rule holds in step. It is said, and is no finding."""
-    own = {manifest.name for manifest in survey.manifests.values()}
-    for each in (each for manifest in survey.manifests.values() for each in manifest.unread):
-        member = survey.project.knowledge.members.get(each.package or "")
+    own = {manifest.name for manifest in analysis.manifests.values()}
+    for each in (each for manifest in analysis.manifests.values() for each in manifest.unread):
+        member = analysis.project.knowledge.members.get(each.package or "")
         if member and member.everywhere:
             continue
-        if each.package and each.package not in own and not survey.groups_of(each.package):
+        if each.package and each.package not in own and not analysis.groups_of(each.package):
             yield each
 
 
@@ -73,20 +73,20 @@ def left_out(absent: Sequence[str], severity: Severity) -> Finding:
     )
 
 
-def _touches_the_stack(survey: Survey) -> bool:
+def _touches_the_stack(analysis: Analysis) -> bool:
     """Whether a build could get one of the pair: some manifest or some code asks for it."""
-    written = survey.project.repository.declarations
-    seen = (each for file in survey.manifests.values() for each in file.sightings)
+    written = analysis.project.repository.declarations
+    seen = (each for file in analysis.manifests.values() for each in file.sightings)
     return any(d.name in PAIR and d.role not in ("copy", "mention") for d in written) or any(
         each.name in PAIR and not each.is_prose for each in seen
     )
 
 
-def _is_accounted_for(survey: Survey, manifest: Manifest) -> bool:
+def _is_accounted_for(analysis: Analysis, manifest: Manifest) -> bool:
     """Whether the files that a build would take its dependencies from were read after all."""
     folder = manifest.path[: manifest.path.rfind("/") + 1]
-    script, config = (survey.manifests.get(folder + name) for name in ("setup.py", "setup.cfg"))
+    script, config = (analysis.manifests.get(folder + name) for name in ("setup.py", "setup.cfg"))
     # A setup.py that computes them has a finding of its own.
     if manifest.kind == "pyproject" and (script or (config and config.declarations)):
         return True
-    return any(install.path.startswith(f"{folder}requirements") for install in survey.installs)
+    return any(install.path.startswith(f"{folder}requirements") for install in analysis.installs)

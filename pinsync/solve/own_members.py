@@ -29,10 +29,10 @@ def with_own_members_only(
     asked_for = (
         *probe.requires,
         *probe.requires_no_deps,
-        *resolver.survey.settings.with_requirements,
+        *resolver.analysis.settings.with_requirements,
     )
     named: set[str] = {canonicalize_name(Requirement(line).name) for line in asked_for}
-    named |= {*declared(resolver.survey.project), *candidate.pins.names}
+    named |= {*declared(resolver.analysis.project), *candidate.pins.names}
     wheels = candidate.wheels
     for name in _ADDED_FOR_BUILT_IN_PROBES:
         others = tuple(wheel for wheel in wheels if wheel.name != name)

@@ -24,7 +24,7 @@ from pinsync.model.text import counted, printable
 from pinsync.repository.discovery import top_install
 from pinsync.repository.installs import Install, flavour_of
 from pinsync.repository.project import Project
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.solve.demands import Demands, any_release, exactly, parse_needs
 from pinsync.solve.explain import Conflict
 from pinsync.solve.model import Candidate, Problem, Solution
@@ -46,25 +46,29 @@ def open_resolver(
 ) -> Iterator["Resolver"]:
     """`provided` is what the base interpreter supplies. Its versions are never questioned."""
     machine = platform.markers["platform_machine"]
-    survey = Survey(project._replace(settings=project.settings._replace(machines=(machine,))))
-    install = next(iter(survey.installs), None) or top_install(project)
+    analysis = Analysis(project._replace(settings=project.settings._replace(machines=(machine,))))
+    install = next(iter(analysis.installs), None) or top_install(project)
     named, manifest = (install.indexes, install.path) if install else ((), "")
     environment = locate_interpreter(options.python).parents[1] if options.python else None
     sources = configured_sources(options, project, named, manifest, environment)
     with closing(Catalog(sources, platform, cache_root(options.cache_dir))) as catalog:
-        yield Resolver(catalog, survey, install, provided)
+        yield Resolver(catalog, analysis, install, provided)
 
 
 class Resolver:
     """Solves one install."""
 
     def __init__(
-        self, catalog: Catalog, survey: Survey, install: Install | None, provided: Mapping[str, str]
+        self,
+        catalog: Catalog,
+        analysis: Analysis,
+        install: Install | None,
+        provided: Mapping[str, str],
     ) -> None:
         self.catalog = catalog
-        self.survey = survey
+        self.analysis = analysis
         self._provided = provided
-        self._members = survey.project.knowledge.members
+        self._members = analysis.project.knowledge.members
         self._said: set[str] = set()
         # The resolver that found each candidate of another install.
         self._finders: dict[Candidate, Resolver] = {}
@@ -87,7 +91,7 @@ class Resolver:
 
     def _aim(self, install: Install | None, cuda: str, prefer: Mapping[str, str]) -> None:
         platform = self.catalog.platform
-        added = parse_needs(self.survey.settings.with_requirements, "--with", platform)
+        added = parse_needs(self.analysis.settings.with_requirements, "--with", platform)
         provided = frozenset(self._provided)
         demands = Demands(cuda, added=added, skipped=provided, provided=provided)
         demands = demands.of_install(install, platform) if install else demands
@@ -98,19 +102,21 @@ class Resolver:
 
     def forecasts(self, pins: Pins | None) -> list[Stack]:
         """What `check` expects the root to get with these pins: one stack for each CUDA flavour."""
-        survey = self.survey
+        analysis = self.analysis
         found = (
-            survey.judgments.assessments(survey.installs[0], pins)
-            if pins and survey.installs
+            analysis.assessed.assessments(analysis.installs[0], pins)
+            if pins and analysis.installs
             else []
         )
-        stacks = [each.stack for each in found or (j.assessment for j in survey.judgments.shipped)]
+        stacks = [each.stack for each in found or (j.assessment for j in analysis.assessed.shipped)]
         if pins and pins.adds_cu13 and not found:
             stacks = [Stack({}, "cu13")]
         if not stacks:
-            declared = (flavour_of(d) for each in survey.installs[:1] for d in each.declarations)
-            usual = max(filter(None, declared), default="cu12") if survey.installs else DEFAULT_CUDA
-            stacks = [Stack({}, cuda) for cuda in survey.settings.cuda or [usual]]
+            declared = (flavour_of(d) for each in analysis.installs[:1] for d in each.declarations)
+            usual = (
+                max(filter(None, declared), default="cu12") if analysis.installs else DEFAULT_CUDA
+            )
+            stacks = [Stack({}, cuda) for cuda in analysis.settings.cuda or [usual]]
         return list({each.cuda: each for each in reversed(stacks)}.values())[::-1]
 
     def installed_core(self, pins: Pins = _NO_PINS) -> Pins:
@@ -144,7 +150,7 @@ class Resolver:
         return whole.updated(Pins.of(triton))
 
     def _triton(self, pins: Pins) -> dict[str, Version]:
-        version = triton_of(pins, self.demands, self.survey, self.catalog)
+        version = triton_of(pins, self.demands, self.analysis, self.catalog)
         return {TRITON: version} if version else {}
 
     def _can_be_had(self, name: str, version: Version) -> bool:
@@ -223,14 +229,14 @@ class Resolver:
 
     def shipped_candidates(self) -> list[Candidate]:
         """The stacks that the repository ships, as the index gives them today."""
-        shipped = self.survey.judgments.shipped
+        shipped = self.analysis.assessed.shipped
         # What `check --online` has resolved is what it wants proven.
-        is_resolved = self.survey.settings.online is not None
+        is_resolved = self.analysis.settings.online is not None
         aims = [
             self.aimed_at(install, each.stack.cuda, each.stack.packages if is_resolved else {})
             for install, each in shipped
         ]
-        if self.survey.settings.policy == "exact":
+        if self.analysis.settings.policy == "exact":
             # Where installers may pick differently, the solver alone would find only one outcome.
             aims += [
                 self.aimed_at(install, each.stack.cuda, each.stack.packages)
@@ -240,7 +246,7 @@ class Resolver:
         flavours = [each.cuda for each in self.forecasts(None)]
         found = []
         for finder, cuda in [(a, a.demands.cuda) for a in aims] or [(self, c) for c in flavours]:
-            if self.survey.settings.policy == "range":
+            if self.analysis.settings.policy == "range":
                 candidates = finder.range_candidates(cuda=cuda)
             else:
                 candidates = [finder.candidate(finder.installed_core(), cuda=cuda)]
@@ -249,7 +255,7 @@ class Resolver:
         return list(dict.fromkeys(found))
 
     def _has_rival_outcomes(self, install: Install) -> bool:
-        first, *others = self.survey.judgments.of(install).assessments
+        first, *others = self.analysis.assessed.of(install).assessments
         return any(each.stack.packages != first.stack.packages for each in others)
 
     def range_candidates(self, *, cuda: str | None = None) -> list[Candidate]:

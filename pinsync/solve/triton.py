@@ -8,11 +8,11 @@ from pinsync.index.catalog import Catalog, exact_version
 from pinsync.index.model import Need
 from pinsync.model.pair import TORCH, TRITON
 from pinsync.model.pins import Pins
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from pinsync.solve.demands import Demands, exactly
 
 
-def triton_of(pins: Pins, demands: Demands, survey: Survey, catalog: Catalog) -> Version | None:
+def triton_of(pins: Pins, demands: Demands, analysis: Analysis, catalog: Catalog) -> Version | None:
     """None where Triton is no part of the stack.
 
     The forecast leads, because `check` must find the evidence that is made with this release.
@@ -23,11 +23,11 @@ def triton_of(pins: Pins, demands: Demands, survey: Survey, catalog: Catalog) ->
         if need.name == TRITON and (version := exact_version(need.specifier)):
             return version
     on_torch = demands.moved_to(pins).on(TORCH)
-    if demands.install is None or not survey.installs:
+    if demands.install is None or not analysis.installs:
         return _brought_by_torch(on_torch, catalog) if TORCH in pins.names else None
-    judgments = survey.judgments
-    moved = judgments.of(demands.install.with_pins(pins)).assessments
-    stacks = [each.stack for each in moved or judgments.of(demands.install).assessments]
+    assessed = analysis.assessed
+    moved = assessed.of(demands.install.with_pins(pins)).assessments
+    stacks = [each.stack for each in moved or assessed.of(demands.install).assessments]
     if any(TRITON in stack.unread for stack in stacks):
         return _newest(demands.on(TRITON), catalog) or _brought_by_torch(on_torch, catalog)
     stacks = [stack for stack in stacks if TRITON in stack.packages]

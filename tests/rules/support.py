@@ -6,8 +6,8 @@ from pinsync.model.pair import DSL, QUACK
 from pinsync.model.pins import Pins
 from pinsync.model.targets import TARGETS
 from pinsync.repository.project import open_project
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.run import check
-from pinsync.rules.survey import Survey
 from pinsync.rules.wanted import wanted_versions
 
 
@@ -44,7 +44,7 @@ def problems(root, **settings):
 
 def fixed(root, /, pair=None, records=(), **settings):
     """Applies the wanted versions, and gives the text of the files that changed."""
-    moves = wanted_versions(Survey(project(root, records, **settings)), pair and Pins.parse(pair))
+    moves = wanted_versions(Analysis(project(root, records, **settings)), pair and Pins.parse(pair))
     texts = {}
     for declaration, version in sorted(moves, key=lambda move: move[0].slot, reverse=True):
         slot = declaration.slot

@@ -6,7 +6,7 @@ from pinsync.evidence.sources import digest_probe
 from pinsync.model.pair import FA4, TVM_FFI
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.targets import TARGETS
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from tests.rules.support import brief, findings, pins, project, records
 
 UNPROVEN = ["warning unproven-pair requirements.txt:2"]
@@ -18,8 +18,8 @@ PROBE = ProjectProbe("mine", function="probe.py:run")
 
 
 def is_excused(project, conditions, case):
-    survey = Survey(project)
-    [assessment] = survey.judgments.of(survey.installs[0]).assessments
+    analysis = Analysis(project)
+    [assessment] = analysis.assessed.of(analysis.installs[0]).assessments
     return assessment.excuses(conditions, case, CaseResult("failed"))
 
 

@@ -12,8 +12,8 @@ from pinsync.evidence.sources import digest_definition
 from pinsync.model import targets
 from pinsync.model.pins import Pins
 from pinsync.repository.project import open_project
+from pinsync.rules.analysis import Analysis
 from pinsync.rules.kernels import root_stacks
-from pinsync.rules.survey import Survey
 from pinsync.verify.executor import Host
 from pinsync.verify.plan import Planner, Subject
 from pinsync_kernels.targets import PRODUCTS, TARGETS
@@ -86,7 +86,7 @@ def test_which_records_count(tree, names, verdicts, is_proven):
     ]
     tree({"constraints/evidence.json": dump(records)})
 
-    (stack,) = root_stacks(Survey(open_project(root)))
+    (stack,) = root_stacks(Analysis(open_project(root)))
     assert stack.is_proven_by_project == is_proven
 
 

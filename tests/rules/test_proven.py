@@ -5,7 +5,7 @@ import pytest
 from pinsync.evidence.sources import digest_definition, digest_in_format_2
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.targets import TARGETS
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from tests.rules.support import pins, project, records
 
 PROBES = (ProjectProbe("first", function="probe.py:a"), ProjectProbe("second", pytest=("tests",)))
@@ -17,7 +17,7 @@ def root(tree):
 
 
 def assessed(root, evidence, **settings):
-    [(_, assessment)] = Survey(project(root, evidence, **settings)).judgments.shipped
+    [(_, assessment)] = Analysis(project(root, evidence, **settings)).assessed.shipped
     return assessment
 
 

@@ -7,7 +7,7 @@ from pinsync.evidence.lookup import Evidence, shipped_file
 from pinsync.evidence.store import rewrite
 from pinsync.model.pair import DSL, TORCH, TRITON, TVM_FFI
 from pinsync.model.pins import Pins
-from pinsync.rules.survey import Survey
+from pinsync.rules.analysis import Analysis
 from tests.rules.support import brief, findings, pins, project, records
 
 KERNEL = "import triton\n\n\n@triton.jit\ndef kernel():\n    pass\n"
@@ -15,11 +15,11 @@ PASSES = {"canary/triton": "compiled"}
 
 
 def stacks(root):
-    return [dict(each.stack.packages) for _, each in Survey(project(root)).judgments.stacks]
+    return [dict(each.stack.packages) for _, each in Analysis(project(root)).assessed.stacks]
 
 
 def assessed(root, evidence):
-    [(_, assessment)] = Survey(project(root, evidence)).judgments.shipped
+    [(_, assessment)] = Analysis(project(root, evidence)).assessed.shipped
     return assessment
 
 
@@ -49,8 +49,8 @@ def test_torch_in_a_side_file_makes_no_second_stack(tree):
 
 def test_an_example_with_the_dsl_does_not_lead_a_triton_project(tree):
     files = {"requirements.txt": "torch==2.13.0", "examples/requirements.txt": pins()}
-    survey = Survey(project(tree({**files, "k.py": KERNEL})))
-    assert [each.path for each in survey.installs] == list(files)
+    analysis = Analysis(project(tree({**files, "k.py": KERNEL})))
+    assert [each.path for each in analysis.installs] == list(files)
 
 
 def test_a_torch_that_is_not_known_leaves_triton_open(tree, cli):
@@ -65,7 +65,7 @@ def test_shipped_evidence_is_found_without_the_dsl(tree, tmp_path):
     assert evidence.cores() == [core]
     for version, is_proven in (("3.6.0", True), ("3.7.1", False)):
         opened = project(tree({"requirements.txt": f"triton=={version}"}), cuda=("cu12",))
-        [(_, assessment)] = Survey(opened._replace(evidence=evidence)).judgments.shipped
+        [(_, assessment)] = Analysis(opened._replace(evidence=evidence)).assessed.shipped
         assert assessment.is_proven == is_proven
 
 
@@ -94,8 +94,8 @@ def test_torch_is_tried_where_the_base_had_it(tree, tried, untried):
 
 def test_a_folder_of_tools_with_vllm_does_not_lead_a_triton_project(tree):
     files = {"requirements.txt": "torch==2.13.0", "tools/eval/requirements.txt": "vllm==0.28.0"}
-    survey = Survey(project(tree({**files, "k.py": KERNEL})))
-    assert [each.path for each in survey.installs] == list(files)
+    analysis = Analysis(project(tree({**files, "k.py": KERNEL})))
+    assert [each.path for each in analysis.installs] == list(files)
 
 
 def test_what_passed_beside_tilelang_passes_for_triton_alone(tree):

@@ -20,7 +20,7 @@ from pinsync.rules.code_owners import CodeOwners
 from pinsync.stacks.manifests import Clash, Forecast, forecast
 
 
-class Judgment(NamedTuple):
+class AssessedInstall(NamedTuple):
     """The stacks that one install can give, assessed."""
 
     install: Install
@@ -28,14 +28,14 @@ class Judgment(NamedTuple):
     clash: Clash | None
 
 
-class Judged(NamedTuple):
+class AssessedStack(NamedTuple):
     """One stack, with the first install that gives it."""
 
     install: Install
     assessment: Assessment
 
 
-class Judgments:
+class AssessedRepository:
     """The assessed stacks of one repository."""
 
     def __init__(
@@ -48,81 +48,80 @@ class Judgments:
     ) -> None:
         self._project = project
         self._graph = graph
-        self._installs = installs
+        self._declared = installs
         self._tracks = tracks
         self._judge = judge
         self._first: dict[object, Assessment] = {}
         self.forecast = cache(self._forecast)
-        self.of = cache(self._judgment_of)
+        self.of = cache(self._assess_install)
         self._indirect_requirements = cache(self._find_indirect_requirements)
 
     @cached_property
     def leading(self) -> list[Install]:
         """What the repository ships, and so needs evidence for. The root's install is first."""
-        if not self._installs:
+        if not self._declared:
             return []
-        root = self._installs[0]
-        beside = [i for i in self._installs if i.path == root.path and i.section != "build"]
+        root = self._declared[0]
+        beside = [i for i in self._declared if i.path == root.path and i.section != "build"]
         return list(dict.fromkeys([*self._tracks, *beside, *self._additions_to(root)]))
 
     @cached_property
     def code_owners(self) -> CodeOwners:
         leading = set(self.leading)
-        others = [each for each in self._installs if each not in leading]
+        others = [each for each in self._declared if each not in leading]
         return CodeOwners(
             self._project, self.leading, others, lambda each: self.forecast(each).stacks
         )
 
     @cached_property
-    def everything(self) -> list[Judgment]:
+    def installs(self) -> list[AssessedInstall]:
         """The leading installs, and each other one that can be installed by itself."""
         others: dict[object, Install] = {}
         # Copies of one list give the same stacks, so the first speaks for them all.
-        for install in filter(self._stands_alone, self._installs):
+        for install in filter(self._stands_alone, self._declared):
             others.setdefault((install.facts, self.settings_for(install).cuda), install)
         return list(map(self.of, dict.fromkeys([*self.leading, *others.values()])))
 
     @cached_property
-    def stacks(self) -> list[Judged]:
+    def stacks(self) -> list[AssessedStack]:
         """Every stack that is judged, once."""
-        found: dict[object, Judged] = {}
-        for install, assessments, _ in self.everything:
+        found: dict[object, AssessedStack] = {}
+        for install, assessments, _ in self.installs:
             for each in assessments:
-                found.setdefault(each.stack.key, Judged(install, each))
+                found.setdefault(each.stack.key, AssessedStack(install, each))
         return list(found.values())
 
     @cached_property
-    def shipped(self) -> list[Judged]:
+    def shipped(self) -> list[AssessedStack]:
         """The leading installs' stacks, less those that are only a part of another."""
         leading = set(self.leading)
         found = [each for each in self.stacks if each.install in leading]
-        return [
-            each
-            for each in found
-            if not any(
-                o is not each and o.assessment.stack.covers(each.assessment.stack) for o in found
-            )
-        ]
+        stacks = [each.assessment.stack for each in found]
 
-    def with_pins(self, track: Install, pair: Pins) -> list[Judgment]:
-        """The track, and the installs that would follow it, with another pair."""
+        def is_part_of_another(stack: Stack) -> bool:
+            return any(other is not stack and other.covers(stack) for other in stacks)
+
+        return [each for each in found if not is_part_of_another(each.assessment.stack)]
+
+    def with_pins(self, track: Install, pins: Pins) -> list[AssessedInstall]:
+        """The track, and the installs that would follow it, with other pins."""
         places = {each.location for each in track.members}
-        followers = [
-            each
-            for each, _, _ in self.everything
-            if each.is_optional or places.intersection(d.location for d in each.members)
-            if self._follows(each, track)
-        ]
-        judged = [self.of(each.with_pins(pair)) for each in dict.fromkeys([track, *followers])]
-        return [each for each in judged if not (each.clash and each.install.is_optional)]
+        moving = [track]
+        for install, _, _ in self.installs:
+            shares_a_pin = any(each.location in places for each in install.members)
+            if (install.is_optional or shares_a_pin) and self._follows(install, track):
+                moving.append(install)
+        moved = [self.of(each.with_pins(pins)) for each in dict.fromkeys(moving)]
+        return [each for each in moved if not (each.clash and each.install.is_optional)]
 
-    def assessments(self, track: Install, pair: Pins) -> list[Assessment]:
-        """Of all that `with_pair` gives; none where any of it cannot be installed."""
-        if self.of(track.with_pins(pair)).clash:
+    def assessments(self, track: Install, pins: Pins) -> list[Assessment]:
+        """Of all that `with_pins` gives; none where any of it cannot be installed."""
+        if self.of(track.with_pins(pins)).clash:
             return []
-        judged = self.with_pins(track, pair)
-        is_refused = any(each.clash for each in judged)
-        return [] if is_refused else [a for each in judged for a in each.assessments]
+        moved = self.with_pins(track, pins)
+        if any(each.clash for each in moved):
+            return []
+        return [assessment for each in moved for assessment in each.assessments]
 
     def _additions_to(self, root: Install) -> Iterable[Install]:
         if self._kind(root) == "lock":
@@ -136,7 +135,7 @@ class Judgments:
 
     def _stands_alone(self, install: Install) -> bool:
         """Half a pair beside a root is only a part of its install, unless it gets another pin."""
-        root, frameworks = self._installs[0], self._project.knowledge.frameworks
+        root, frameworks = self._declared[0], self._project.knowledge.frameworks
         is_led = bool(root.members) or any(map(root.asks_for, frameworks))
         is_complete = install.is_whole or any(map(install.asks_for, frameworks))
         if is_complete or install.brought or self._kind(install) == "lock" or not is_led:
@@ -166,10 +165,12 @@ class Judgments:
     def _kind(self, install: Install) -> str:
         return self._project.repository.manifests[install.path].kind
 
-    def _judgment_of(self, install: Install) -> Judgment:
+    def _assess_install(self, install: Install) -> AssessedInstall:
         found = self.forecast(install)
         judge = self._judge._replace(names=self._names_for(install))
-        return Judgment(install, [self._assess(each, judge) for each in found.stacks], found.clash)
+        return AssessedInstall(
+            install, [self._assess(each, judge) for each in found.stacks], found.clash
+        )
 
     def _names_for(self, install: Install) -> NameJudge:
         owners = self.code_owners
@@ -189,7 +190,7 @@ class Judgments:
     def _find_indirect_requirements(self, path: str, section: str) -> list[Declaration]:
         from pinsync.stacks.online import indirect_requirements
 
-        for install in self._installs:
+        for install in self._declared:
             if (install.path, install.section) == (path, section):
                 return indirect_requirements(self._project, install)
         return []
@@ -202,7 +203,7 @@ class Judgments:
 
     def settings_for(self, install: Install) -> Settings:
         """A project inside the root's is installed with it, and so gets the root's cu13 too."""
-        settings, root = self._project.settings, self._installs[0]
+        settings, root = self._project.settings, self._declared[0]
         folder, inner = (each.path.rpartition("/")[0] for each in (root, install))
         is_project = self._project.repository.manifests[install.path].name
         is_component = (

@@ -16,18 +16,18 @@ from pinsync.repository.manifests.markers import never_holds
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.manifests.repository import GENERATED_CONSTRAINTS
 from pinsync.repository.project import Project
+from pinsync.rules.assessed import AssessedRepository
 from pinsync.rules.baseline import baseline
 from pinsync.rules.ignores import Ignores
-from pinsync.rules.judgments import Judgments
 
 
-class Survey:
-    """A project's installs, pins and judgments."""
+class Analysis:
+    """A project's installs, pins and assessed stacks."""
 
     def __init__(
         self,
         project: Project,
-        before: "Survey | None" = None,
+        before: "Analysis | None" = None,
         is_new: Callable[[MissingName], bool] = lambda use: False,
     ) -> None:
         """`before` is the base of a change, and `is_new` tells the uses that its code lacked."""
@@ -41,15 +41,15 @@ class Survey:
         self.groups_of = cache(project.knowledge.groups_of)
         self.ignores = Ignores(project)
         change = Change(
-            before=lambda: baseline((before or self).judgments),
+            before=lambda: baseline((before or self).assessed),
             is_new=is_new,
             is_ignored=partial(self.ignores.silence, "missing-name"),
         )
         self.judge = Judge.of(project, change)
 
     @cached_property
-    def judgments(self) -> Judgments:
-        return Judgments(self.project, self.graph, self.installs, self.tracks, self.judge)
+    def assessed(self) -> AssessedRepository:
+        return AssessedRepository(self.project, self.graph, self.installs, self.tracks, self.judge)
 
     @cached_property
     def pins(self) -> list[Declaration]:
