@@ -15,11 +15,11 @@ from pinsync.model.stack import Stack
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.kinds import ASIDE
 from pinsync.repository.project import Project
+from pinsync.rules.analysis import Analysis
+from pinsync.rules.assessed import AssessedStack
 from pinsync.rules.evidence import lack_of_proof
-from pinsync.rules.judgments import Judged
 from pinsync.rules.kernels import root_stacks, unproven_after_bump
 from pinsync.rules.stacks import pointing
-from pinsync.rules.survey import Survey
 
 _RULE = "unproven-bump"
 _FLAVOUR = "the CUDA flavour"
@@ -29,30 +29,32 @@ class StackChange:
     """What a change does to the stacks that the repository ships."""
 
     def __init__(self, project: Project, base: Base) -> None:
-        self.before = before = Survey(base.with_old_manifests(project))
-        # In this survey, a name that the project has lost since the base is the change's doing.
-        self.after = Survey(project, before, BaseCode(base.files).lacks)
+        self.before = before = Analysis(base.with_old_manifests(project))
+        # In this analysis, a name that the project has lost since the base is the change's doing.
+        self.after = Analysis(project, before, BaseCode(base.files).lacks)
         self._members = project.knowledge.members
-        self._judgments = [before.judgments.of(each) for each in before.judgments.leading]
-        self._old = list(before.judgments.shipped)
-        for install, assessments, _ in self._judgments:
-            self._old += (Judged(install, assessment) for assessment in assessments)
+        self._assessed = [before.assessed.of(each) for each in before.assessed.leading]
+        self._old = list(before.assessed.shipped)
+        for install, assessments, _ in self._assessed:
+            self._old += (AssessedStack(install, assessment) for assessment in assessments)
 
     @cached_property
-    def moves(self) -> list[tuple[Judged | None, Judged]]:
+    def moves(self) -> list[tuple[AssessedStack | None, AssessedStack]]:
         """Each shipped stack that the base did not have, after the base's nearest one."""
-        shipped = self.after.judgments.shipped
+        shipped = self.after.assessed.shipped
         return [(self._nearest(new), new) for new in shipped if not self._same_at_base(new)]
 
-    def unmoved_roots(self) -> Iterator[tuple[Judged, Judged]]:
+    def unmoved_roots(self) -> Iterator[tuple[AssessedStack, AssessedStack]]:
         """The root's stacks that the base had too, each after the base's.
 
         An extra that leaves the compilers as they are would only repeat each case, so it is
         passed over unless `require` demands the proof of every stack.
         """
-        roots = [each for each in self.after.judgments.shipped if self.is_root(each.install)]
+        roots = [each for each in self.after.assessed.shipped if self.is_root(each.install)]
         seen = set()
-        for new in roots or [Judged(self.after.installs[0], a) for a in root_stacks(self.after)]:
+        for new in roots or [
+            AssessedStack(self.after.installs[0], a) for a in root_stacks(self.after)
+        ]:
             compilers = self._compilers_of(new.assessment.stack)
             is_repeat = compilers in seen and not self.after.settings.require
             if not is_repeat and (old := self._same_at_base(new)):
@@ -70,7 +72,7 @@ class StackChange:
     @cached_property
     def is_way_back(self) -> bool:
         """Staying on a stack that is known not to work is worse than any lack of proof."""
-        for install, assessments, clash in self._judgments:
+        for install, assessments, clash in self._assessed:
             cannot_be_installed = clash and clash.links and not install.is_optional
             if cannot_be_installed or not all(each.is_sound for each in assessments):
                 return True
@@ -89,14 +91,14 @@ class StackChange:
             yield from self._unproven(new, old.assessment.stack if old else None)
         yield from self._own_kernels()
         yield from self._subprojects()
-        everything = self.after.judgments.everything
+        everything = self.after.assessed.installs
         if self._old and not any(each.assessments or each.clash for each in everything):
             core = self._old[0].assessment.stack.core
             message = f"the base installed {core}, and now no stack is left to judge"
             remedy = "nothing, if no kernel is built any more; else declare its compiler again"
             yield Finding(_RULE, "warning", None, message, remedy)
 
-    def _precedents(self, new: Judged) -> list[Judged]:
+    def _precedents(self, new: AssessedStack) -> list[AssessedStack]:
         """What only a nightly file or an image had is no precedent for the root."""
         if not (self.is_root(new.install) and self.before.installs):
             return self._old
@@ -104,15 +106,15 @@ class StackChange:
         root = self.before.installs[0].path
         return [o for o in self._old if o.install.path == root or o.install not in side_tracks]
 
-    def _same_at_base(self, new: Judged) -> Judged | None:
+    def _same_at_base(self, new: AssessedStack) -> AssessedStack | None:
         key = new.assessment.stack.key
         return next((o for o in self._precedents(new) if o.assessment.stack.key == key), None)
 
-    def _nearest(self, new: Judged) -> Judged | None:
+    def _nearest(self, new: AssessedStack) -> AssessedStack | None:
         """One that is gone comes first: a raised floor has not moved down from a range's top."""
-        kept = {each.assessment.stack.key for each in self.after.judgments.stacks}
+        kept = {each.assessment.stack.key for each in self.after.assessed.stacks}
 
-        def distance(old: Judged) -> tuple[bool, int]:
+        def distance(old: AssessedStack) -> tuple[bool, int]:
             stack = old.assessment.stack
             return stack.key in kept, len(_moves(stack, new.assessment.stack))
 
@@ -120,14 +122,18 @@ class StackChange:
 
     def _subprojects(self) -> Iterator[Finding]:
         """One that takes its pair from a framework does not follow the root's, nor its proof."""
-        survey = self.after
-        for install, assessment in survey.judgments.stacks:
-            if install.members or install in survey.judgments.leading or ASIDE.search(install.path):
+        analysis = self.after
+        for install, assessment in analysis.assessed.stacks:
+            if (
+                install.members
+                or install in analysis.assessed.leading
+                or ASIDE.search(install.path)
+            ):
                 continue
             if assessment.stack.key not in self._judged_before:
-                for finding in lack_of_proof(survey, install, assessment):
+                for finding in lack_of_proof(analysis, install, assessment):
                     message = f"the stack of {install.path} is new, and {finding.message}"
-                    remedy = _how_to_prove(survey, install)
+                    remedy = _how_to_prove(analysis, install)
                     yield finding._replace(
                         rule=_RULE, severity="warning", message=message, remedy=remedy
                     )
@@ -135,18 +141,18 @@ class StackChange:
     @cached_property
     def _judged_before(self) -> set[object]:
         """This judges every install of the base, which only a subproject needs."""
-        return {each.assessment.stack.key for each in self.before.judgments.stacks}
+        return {each.assessment.stack.key for each in self.before.assessed.stacks}
 
     def _own_kernels(self) -> Iterator[Finding]:
         for assessment in root_stacks(self.after):
-            new = Judged(self.after.installs[0], assessment)
+            new = AssessedStack(self.after.installs[0], assessment)
             if self._needs_proof(new, self._is_used_by_own_kernels):
                 old = self._nearest(new)
                 moves = _moves(old.assessment.stack, assessment.stack) if old else {}
                 yield from unproven_after_bump(self.after, moves, _in_words(moves))
                 return
 
-    def _unproven(self, new: Judged, nearest: Stack | None) -> Iterator[Finding]:
+    def _unproven(self, new: AssessedStack, nearest: Stack | None) -> Iterator[Finding]:
         install, assessment = new
         stack = assessment.stack
         moves = _moves(nearest, stack) if nearest else {}
@@ -177,7 +183,9 @@ class StackChange:
                 _RULE, severity if is_used else "warning", location, message, remedy, related
             )
 
-    def _needs_proof(self, new: Judged, is_used: Callable[[Member, Assessment], bool]) -> bool:
+    def _needs_proof(
+        self, new: AssessedStack, is_used: Callable[[Member, Assessment], bool]
+    ) -> bool:
         """It needs none if an old stack differs from it only in members that are not used."""
         stack = new.assessment.stack
         for old in (each.assessment.stack for each in self._precedents(new)):
@@ -208,10 +216,10 @@ def _in_words(moves: dict[str, str]) -> str:
     return ", ".join(moves.values()) or "the stack is new"
 
 
-def _how_to_prove(survey: Survey, install: Install) -> str:
+def _how_to_prove(analysis: Analysis, install: Install) -> str:
     """`verify` proves the root of the folder that it is given."""
-    folder, evidence = install.path.rpartition("/")[0], survey.settings.evidence
-    if not folder or survey.installs[0].path.startswith(f"{folder}/"):
+    folder, evidence = install.path.rpartition("/")[0], analysis.settings.evidence
+    if not folder or analysis.installs[0].path.startswith(f"{folder}/"):
         return "install it, and run `pinsync doctor --verify` in that environment"
     command = shlex.join(["pinsync", "verify", folder, "--evidence", evidence])
     return f"run `{command}`, and commit {evidence}"
