@@ -78,7 +78,7 @@ def with_plain_dependencies(
     imported = imported_packages(recorded.modules, folders, resolver.download(wheels))
     # The server's own limits on numpy are for its compiled dependencies, which stay out.
     wanted = [any_release(NUMPY), *_imported_ones(declared, imported)]
-    members = resolver.survey.project.knowledge.members
+    members = resolver.analysis.project.knowledge.members
     present = {wheel.name for wheel in candidate.wheels}.union(members)
     try:
         added = plain_wheels(resolver, wanted, present, base)
