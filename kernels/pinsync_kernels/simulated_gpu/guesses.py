@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType
 
 from pinsync_kernels.harness import ledger, source
@@ -21,6 +21,22 @@ def note_guess(*, is_size: bool = False, is_truth: bool = False) -> None:
     book.has_guessed_size |= is_size
     if is_size or is_truth or _decides_a_branch(frames):
         book.steered(place_of_caller())
+
+
+def watched_timing(
+    _step: object,
+    fn: Callable[[], object],
+    *_args: object,
+    quantiles: Sequence[float] | None = None,
+    return_mode: str = "mean",
+    **_options: object,
+) -> float | list[float]:
+    """In place of a compiler's `do_bench`. There is nothing to time, so one call is enough."""
+    fn()
+    note_guess()
+    if quantiles and len(quantiles) > 1:
+        return [1.0] * len(quantiles)
+    return [1.0] if return_mode == "all" else 1.0
 
 
 def _is_only_checked(frames: Sequence[FrameType]) -> bool:

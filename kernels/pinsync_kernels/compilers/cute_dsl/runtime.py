@@ -5,24 +5,18 @@ In a rehearsal it answers for CUDA. On a GPU it passes each call on, and notes t
 
 import ctypes
 import struct
-import traceback
-from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int32, c_size_t, c_uint32, c_void_p
 from typing import Any
 
-from pinsync_kernels.compilers import symbols
+from pinsync_kernels.compilers import cuda_calls, symbols
+from pinsync_kernels.compilers.cuda_calls import INVALID_VALUE, SUCCESS, extended_launch, plain_launch
 from pinsync_kernels.compilers.cute_dsl import lowered
 from pinsync_kernels.compilers.interface import Setup
-from pinsync_kernels.harness import ledger, limits, patches
+from pinsync_kernels.harness import ledger, patches
 from pinsync_kernels.harness.blame import Inconclusive
 from pinsync_kernels.harness.cubin import Cubin, Kernel, read_cubin
 from pinsync_kernels.harness.limits import Launch
 
-_SUCCESS = 0
-_INVALID_VALUE = 1
-# The harness takes this one for a fault of the machine, and blames no package.
-_NO_DEVICE = 100
-_COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
 # Magic, version, the size of this header, and the size of the rest.
 _FAT_BINARY_HEADER = struct.Struct("<IHHQ")
 # These only set something up or tear it down. An engine's destructor may call them at exit, where
@@ -49,17 +43,13 @@ _Handle = POINTER(c_void_p)
 _Loader = CFUNCTYPE(c_int32, _Handle, c_int32)
 
 
-class _Attribute(ctypes.Structure):
-    _fields_ = (("id", c_int32), ("padding", c_int32), ("value", c_uint32 * 16))
-
-
 class _LaunchConfig(ctypes.Structure):
     _fields_ = (
         ("grid", c_uint32 * 3),
         ("block", c_uint32 * 3),
         ("shared_bytes", c_size_t),
         ("stream", c_void_p),
-        ("attributes", POINTER(_Attribute)),
+        ("attributes", POINTER(cuda_calls.Attribute)),
         ("attribute_count", c_uint32),
     )
 
@@ -81,21 +71,16 @@ _ANSWERED: dict[str, tuple[Any, ...]] = {
     "_cudaOccupancyMaxActiveBlocksPerMultiprocessor": (_Out, c_void_p, c_int32, c_size_t),
 }
 
-# C holds their addresses for as long as the process lives.
-_callbacks: list[Any] = []
-
-
 def intercept(dsl: object, setup: Setup) -> None:
     library = _runtime_library(dsl)
     runtime = _PassingOn(library) if setup.launches else _Answering()
     addresses = {}
     for name, arguments in (_WATCHED if setup.launches else _WATCHED | _ANSWERED).items():
-        _callbacks.append(CFUNCTYPE(c_int32, *arguments)(_guarded(getattr(runtime, name))))
-        addresses[name] = _address(_callbacks[-1])
+        addresses[name] = cuda_calls.for_c(getattr(runtime, name), arguments)
     if not setup.launches:
-        addresses |= dict.fromkeys(_IDLE, _address(ctypes.CDLL(None).sched_yield))
+        addresses |= dict.fromkeys(_IDLE, cuda_calls.RETURNS_SUCCESS)
     symbols.publish(addresses, setup.scratch / "libcute_dsl_calls.so")
-    if _address(ctypes.CDLL(None)._cudaLaunchKernelEx) != addresses["_cudaLaunchKernelEx"]:
+    if cuda_calls.address(ctypes.CDLL(None)._cudaLaunchKernelEx) != addresses["_cudaLaunchKernelEx"]:
         raise Inconclusive("the DSL's runtime was loaded before pinsync could watch its launches")
 
 
@@ -107,42 +92,10 @@ def _runtime_library(dsl: object) -> ctypes.CDLL:
     raise Inconclusive("this release of the DSL reaches CUDA in another way; upgrade pinsync")
 
 
-def _address(function: Any) -> int:
-    return ctypes.cast(function, c_void_p).value or 0
-
-
-def _guarded(answer: Callable[..., int]) -> Callable[..., int]:
-    """ctypes would drop an exception, and C would go on as if all were well."""
-
-    def answer_or_fail(*arguments: Any) -> int:
-        try:
-            return answer(*arguments)
-        except Exception:
-            traceback.print_exc()
-            return _NO_DEVICE
-
-    return answer_or_fail
-
-
 def _cubin_at(address: int) -> Cubin:
     header = ctypes.string_at(address, _FAT_BINARY_HEADER.size)
     _, _, header_size, size = _FAT_BINARY_HEADER.unpack(header)
     return read_cubin(lowered.cubin_in(ctypes.string_at(address, header_size + size)) or b"")
-
-
-def _extended_launch(kernel: Kernel, config: _LaunchConfig) -> Launch:
-    attributes = {each.id: each.value for each in config.attributes[: config.attribute_count]}
-    cluster = kernel.required_cluster or limits.ONE
-    if _CLUSTER_DIMENSION in attributes:
-        cluster = tuple(attributes[_CLUSTER_DIMENSION][:3])
-    is_cooperative = _COOPERATIVE in attributes and bool(attributes[_COOPERATIVE][0])
-    grid, block = tuple(config.grid), tuple(config.block)
-    return Launch(kernel, grid, block, cluster, config.shared_bytes, is_cooperative)
-
-
-def _plain_launch(kernel: Kernel, arguments: tuple[Any, ...]) -> Launch:
-    cluster = kernel.required_cluster or limits.ONE
-    return Launch(kernel, arguments[:3], arguments[3:6], cluster, arguments[7])
 
 
 class _PassingOn:
@@ -171,13 +124,13 @@ class _PassingOn:
 
     def _cudaLaunchKernelEx(self, config: Any, handle: int, parameters: int) -> int:
         error: int = self._real["_cudaLaunchKernelEx"](config, handle, parameters)
-        launch = _extended_launch(self._kernels[handle], config.contents)
+        launch = extended_launch(self._kernels[handle], config.contents)
         ledger.current().launched(launch, is_taken=not error)
         return error
 
     def _cudaLaunchKernel(self, handle: int, *arguments: Any) -> int:
         error: int = self._real["_cudaLaunchKernel"](handle, *arguments)
-        launch = _plain_launch(self._kernels[handle], arguments)
+        launch = plain_launch(self._kernels[handle], arguments, arguments[7])
         ledger.current().launched(launch, is_taken=not error)
         return error
 
@@ -192,7 +145,7 @@ class _Answering:
 
     def cuda_dialect_init_library_once(self, library: Any, start: Any, load: Any, fail: int) -> int:
         if library[0]:
-            return _SUCCESS
+            return SUCCESS
         error: int = start(library, 0) or load(library, 0)
         if error:
             CFUNCTYPE(None, c_int32)(fail)(error)
@@ -200,39 +153,39 @@ class _Answering:
 
     def _cudaLibraryLoadData(self, out: Any, data: int, *_options: Any) -> int:
         out[0] = self._driver.handle_for(_cubin_at(data))
-        return _SUCCESS
+        return SUCCESS
 
     def _cudaLibraryGetKernel(self, out: Any, library: int, symbol: bytes) -> int:
         out[0] = self._driver.kernel_in(library, symbol.decode())
-        return _SUCCESS
+        return SUCCESS
 
     def _cudaLaunchKernelEx(self, config: Any, handle: int, _parameters: int) -> int:
-        return self._launch(_extended_launch(self._driver.behind(handle), config.contents))
+        return self._launch(extended_launch(self._driver.behind(handle), config.contents))
 
     def _cudaLaunchKernel(self, handle: int, *arguments: Any) -> int:
-        return self._launch(_plain_launch(self._driver.behind(handle), arguments))
+        return self._launch(plain_launch(self._driver.behind(handle), arguments, arguments[7]))
 
     def _launch(self, launch: Launch) -> int:
-        return _SUCCESS if ledger.current().launched(launch) else _INVALID_VALUE
+        return SUCCESS if ledger.current().launched(launch) else INVALID_VALUE
 
     def _cudaGetDevice(self, out: Any) -> int:
         out[0] = 0
-        return _SUCCESS
+        return SUCCESS
 
     def _cudaGetDeviceCount(self, out: Any) -> int:
         out[0] = 1
-        return _SUCCESS
+        return SUCCESS
 
     def _cudaDeviceGetAttribute(self, out: Any, attribute: int, _device: int) -> int:
         out[0] = self._driver.device_attribute(attribute)
-        return _SUCCESS
+        return SUCCESS
 
     def _cuKernelGetAttribute(self, out: Any, attribute: int, handle: int, _device: int) -> int:
         out[0] = self._driver.kernel_attribute(attribute, handle)
-        return _SUCCESS
+        return SUCCESS
 
     def _cudaOccupancyMaxActiveBlocksPerMultiprocessor(
         self, out: Any, handle: int, threads: int, shared_bytes: int
     ) -> int:
         out[0] = self._driver.resident_blocks(handle, threads, shared_bytes)
-        return _SUCCESS
+        return SUCCESS

@@ -11,7 +11,7 @@ from pinsync_kernels.compilers.triton.steps import LAUNCHER
 from pinsync_kernels.harness import ledger, limits, patches
 from pinsync_kernels.harness.cubin import read_cubin
 from pinsync_kernels.simulated_gpu import driver
-from pinsync_kernels.simulated_gpu.guesses import note_guess
+from pinsync_kernels.simulated_gpu.guesses import watched_timing
 
 _AUTOTUNER = "triton.runtime.autotuner:Autotuner"
 _ALLOCATION = "triton.runtime._allocation"
@@ -76,21 +76,6 @@ def watched_arguments(_step: object, launcher: Any, /, *args: Any) -> None:
             raise ValueError(
                 f"Pointer argument (at {position}) cannot be accessed from Triton (cpu tensor?)"
             )
-
-
-def watched_timing(
-    _step: object,
-    fn: Callable[[], object],
-    *_args: object,
-    quantiles: Sequence[float] | None = None,
-    return_mode: str = "mean",
-    **_options: object,
-) -> float | list[float]:
-    fn()
-    note_guess()
-    if quantiles and len(quantiles) > 1:
-        return [1.0] * len(quantiles)
-    return [1.0] if return_mode == "all" else 1.0
 
 
 def watched_pruning(step: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
