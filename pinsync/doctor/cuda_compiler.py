@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from pinsync.doctor.environment import Environment, Package
 from pinsync.doctor.repairs import Repairs
 from pinsync.model.findings import Finding
+from pinsync.model.members import cuda_compiler, needs_nvcc
 
 _NVCC, _RUNTIME = "nvidia-cuda-nvcc", "nvidia-cuda-runtime"
-CUDA_COMPILER_WHEELS = (_NVCC, "nvidia-nvvm", "nvidia-cuda-crt", _RUNTIME)
+CUDA_COMPILER_WHEELS = tuple(sorted(cuda_compiler().wheels))
 # From ptxas beside a newer nvvm, and from the headers of another runtime.
 _SYMPTOMS = ("Unsupported .version", "CUDA compiler and CUDA toolkit headers are incompatible")
-# It builds every kernel with nvcc. Others may never start it, or use a toolkit of the machine's.
-_ALWAYS_COMPILES = "tilelang"
 
 
 def audit_cuda_compiler(environment: Environment, repairs: Repairs) -> Iterator[Finding]:
@@ -25,7 +24,8 @@ def audit_cuda_compiler(environment: Environment, repairs: Repairs) -> Iterator[
     sighting = next(filter(None, map(environment.sighting, _SYMPTOMS)), None)
     yield Finding(
         "mixed-cuda-compiler",
-        "error" if sighting or _ALWAYS_COMPILES in packages else "warning",
+        # Other libraries may never start nvcc, or use a toolkit of the machine's.
+        "error" if sighting or needs_nvcc(packages) else "warning",
         sighting or packages[_NVCC].origin.location,
         f"the CUDA compiler's wheels are out of step: {', '.join(map(str, wheels))}",
         repairs.install(*pins),

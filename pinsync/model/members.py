@@ -1,6 +1,6 @@
 """The members of a stack. constraints/members.toml is the one list of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
@@ -23,6 +23,8 @@ class Member(NamedTuple):
     siblings: Sequence[str] = ()
     # Whether it compiles kernels. One compiler is enough to make a stack.
     compiler: bool = False
+    # Whether it builds every kernel with NVIDIA's CUDA compiler.
+    needs_nvcc: bool = False
     # Whether nearly every project installs it, whatever its kernels are written in.
     everywhere: bool = False
     # Whether the base interpreter supplies it, so that no verification can choose its version.
@@ -47,6 +49,14 @@ class Member(NamedTuple):
         return case == self.import_case or any(fnmatchcase(case, glob) for glob in globs)
 
 
+class CudaCompiler(NamedTuple):
+    """The wheels that make a working nvcc."""
+
+    series: str
+    wheels: Sequence[str]
+    headers: Sequence[str]
+
+
 @cache
 def _members_file() -> dict[str, Any]:
     return toml_rs.loads((SHIPPED / "members.toml").read_text("utf-8"))
@@ -60,6 +70,14 @@ def shipped_members() -> dict[str, Member]:
 @cache
 def compilers() -> tuple[str, ...]:
     return tuple(member.name for member in shipped_members().values() if member.compiler)
+
+
+def cuda_compiler() -> CudaCompiler:
+    return CudaCompiler(**_members_file()["cuda_compiler"])
+
+
+def needs_nvcc(packages: Collection[str]) -> bool:
+    return any(each.needs_nvcc and each.name in packages for each in shipped_members().values())
 
 
 def frameworks() -> list[str]:

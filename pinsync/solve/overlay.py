@@ -8,6 +8,7 @@ from pinsync.index.catalog import Catalog
 from pinsync.index.model import Release
 from pinsync.model.pair import ABSENT, CUDA_FLAVOURS, DSL, FA4, TRITON, TVM_FFI
 from pinsync.model.pins import Pins
+from pinsync.solve.cuda_compiler import with_cuda_compiler
 from pinsync.solve.demands import Demands, any_release, exactly
 from pinsync.solve.explain import Conflict
 from pinsync.solve.model import Problem, Solution
@@ -56,6 +57,18 @@ def overlay_problem(
 
 
 def solve_overlay(
+    problem: Problem, pins: Pins, members: Sequence[str], catalog: Catalog, say: Say
+) -> Solution:
+    solution = _solve_with_members(problem, pins, members, catalog, say)
+    try:
+        return with_cuda_compiler(solution, catalog)
+    except Conflict as conflict:
+        # Such as from an older wheelhouse. Only the cases that would start nvcc are lost.
+        say(f"going on without the CUDA compiler's wheels: {conflict}")
+        return solution
+
+
+def _solve_with_members(
     problem: Problem, pins: Pins, members: Sequence[str], catalog: Catalog, say: Say
 ) -> Solution:
     """The other members are only imported, so the kernels can be tried without them."""

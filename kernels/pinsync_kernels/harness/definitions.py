@@ -26,6 +26,15 @@ class Definition(NamedTuple):
         code = function.__code__
         return cls(Path(code.co_filename).resolve(), function.__qualname__, code.co_firstlineno)
 
+    @classmethod
+    def around(cls, file: str, line: int) -> "Definition | None":
+        """The innermost function that holds the line."""
+        innermost = None
+        for qualname, node in _functions(source.parse(file), ""):
+            if source.first_line(node) <= line <= (node.end_lineno or 0):
+                innermost = cls(Path(file).resolve(), qualname, source.first_line(node))
+        return innermost
+
     @property
     def place(self) -> str:
         return f"{portable(str(self.file))}:{self.line}"

@@ -3,7 +3,7 @@
 from typing import Any
 
 import tilelang
-import tilelang.language as T  # noqa: N812
+import tilelang.language as T
 import torch
 
 from pinsync_kernels.api import Trial
@@ -14,8 +14,13 @@ SHAPE = (SIZE, SIZE)
 
 def _program() -> Any:
     """It is traced here and not at import, so that an error in that counts as a failed build."""
+
     @T.prim_func
-    def product(left: T.Tensor(SHAPE, "float16"), right: T.Tensor(SHAPE, "float16"), result: T.Tensor(SHAPE, "float32")):  # type: ignore[no-untyped-def, valid-type]
+    def product(
+        left: T.Tensor(SHAPE, "float16"),
+        right: T.Tensor(SHAPE, "float16"),
+        result: T.Tensor(SHAPE, "float32"),
+    ):  # type: ignore[no-untyped-def, valid-type]
         with T.Kernel(1, threads=128):
             left_tile = T.alloc_shared(SHAPE, "float16")
             right_tile = T.alloc_shared(SHAPE, "float16")

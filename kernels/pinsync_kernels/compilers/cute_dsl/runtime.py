@@ -9,7 +9,12 @@ from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int32, c_size_t, c_uint32, c_
 from typing import Any
 
 from pinsync_kernels.compilers import cuda_calls, symbols
-from pinsync_kernels.compilers.cuda_calls import INVALID_VALUE, SUCCESS, extended_launch, plain_launch
+from pinsync_kernels.compilers.cuda_calls import (
+    INVALID_VALUE,
+    SUCCESS,
+    extended_launch,
+    plain_launch,
+)
 from pinsync_kernels.compilers.cute_dsl import lowered
 from pinsync_kernels.compilers.interface import Setup
 from pinsync_kernels.harness import ledger, patches
@@ -80,7 +85,10 @@ def intercept(dsl: object, setup: Setup) -> None:
     if not setup.launches:
         addresses |= dict.fromkeys(_IDLE, cuda_calls.RETURNS_SUCCESS)
     symbols.publish(addresses, setup.scratch / "libcute_dsl_calls.so")
-    if cuda_calls.address(ctypes.CDLL(None)._cudaLaunchKernelEx) != addresses["_cudaLaunchKernelEx"]:
+    if (
+        cuda_calls.address(ctypes.CDLL(None)._cudaLaunchKernelEx)
+        != addresses["_cudaLaunchKernelEx"]
+    ):
         raise Inconclusive("the DSL's runtime was loaded before pinsync could watch its launches")
 
 

@@ -1,4 +1,4 @@
-"""TileLang. Its compiled host code is really called, so that it checks arguments and sizes grids."""
+"""TileLang. Its compiled host code is really called, so it checks arguments and sizes grids."""
 
 from collections.abc import Mapping
 from typing import NoReturn

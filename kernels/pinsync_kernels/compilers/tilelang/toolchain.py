@@ -42,7 +42,9 @@ def require_driver() -> None:
     ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
     needed = int(importlib.metadata.version(_NVCC).partition(".")[0])
     if version.value // 1000 < needed:
-        raise Inconclusive(f"TileLang's kernels are built by CUDA {needed}: update the NVIDIA driver")
+        raise Inconclusive(
+            f"TileLang's kernels are built by CUDA {needed}: update the NVIDIA driver"
+        )
 
 
 def rule_out_the_machine(error: Exception) -> None:
