@@ -1,6 +1,6 @@
 """What a worker asks of each compiler."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +42,10 @@ class Compiler:
 
     def preload(self, setup: Setup) -> None:
         """Imports what every case needs. Called only where the stack has this compiler."""
+
+    def during_import(self, setup: Setup) -> Mapping[str, Callable[[], None]]:
+        """What cannot wait for `watch`, by the module after whose import it is done."""
+        return {}
 
     def watch(self, setup: Setup) -> None:
         """Wraps the compiler's steps. Raises `Inconclusive` where one of them has moved."""

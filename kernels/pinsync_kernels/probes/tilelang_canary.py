@@ -1,5 +1,7 @@
 """A small TileLang kernel that uses the tensor cores, for the case `canary/tilelang`."""
 
+# mypy: disable-error-code="valid-type, no-untyped-def"
+
 from typing import Any
 
 import tilelang
@@ -20,7 +22,7 @@ def _program() -> Any:
         left: T.Tensor(SHAPE, "float16"),
         right: T.Tensor(SHAPE, "float16"),
         result: T.Tensor(SHAPE, "float32"),
-    ):  # type: ignore[no-untyped-def, valid-type]
+    ):
         with T.Kernel(1, threads=128):
             left_tile = T.alloc_shared(SHAPE, "float16")
             right_tile = T.alloc_shared(SHAPE, "float16")

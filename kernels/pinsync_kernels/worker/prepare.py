@@ -35,6 +35,8 @@ def prepare(setup: Setup, packages: Collection[str]) -> None:
 
             _for_good.enter_context(simulate(setup.target, setup.cuda))
         for compiler in COMPILERS:
+            for module, action in compiler.during_import(setup).items():
+                _for_good.enter_context(after_import(module, action))
             watch = partial(_watch, compiler, setup, compiler.member in packages)
             _for_good.enter_context(after_import(compiler.module, watch))
         for compiler in COMPILERS:

@@ -1,6 +1,6 @@
 """TileLang. Its compiled host code is really called, so it checks arguments and sizes grids."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 from pinsync_kernels.compilers.interface import Compiler, Setup
@@ -28,10 +28,19 @@ class TileLang(Compiler):
             "TILELANG_PRINT_ON_COMPILATION": "0",
         }
 
-    def watch(self, setup: Setup) -> None:
-        from pinsync_kernels.compilers.tilelang import runtime, steps, toolchain, tracing, tuning
+    def during_import(self, setup: Setup) -> Mapping[str, Callable[[], None]]:
+        from pinsync_kernels.compilers.tilelang import runtime, toolchain
 
-        toolchain.use_the_wheels()
+        # Release 0.1.8 looks for nvcc and asks about the GPU while it is being imported.
+        actions: dict[str, Callable[[], None]] = {"tilelang.env": toolchain.use_the_wheels}
+        if not setup.launches:
+            actions["tvm"] = runtime.answer_early
+            actions[runtime.DEVICE_QUERIES] = runtime.answer_device_queries
+        return actions
+
+    def watch(self, setup: Setup) -> None:
+        from pinsync_kernels.compilers.tilelang import runtime, steps, tracing, tuning
+
         try:
             tracing.watch()
             steps.watch(launches=setup.launches)

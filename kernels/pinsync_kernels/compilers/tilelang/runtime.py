@@ -3,12 +3,17 @@
 In a rehearsal it answers for CUDA. On a GPU it passes the watched calls on, and notes the answer.
 """
 
+import contextlib
 import ctypes
 import functools
 import os
+import re
+import sys
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int32, c_size_t, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from pinsync_kernels.compilers import cuda_calls, symbols
 from pinsync_kernels.compilers.cuda_calls import (
@@ -19,13 +24,15 @@ from pinsync_kernels.compilers.cuda_calls import (
     plain_launch,
 )
 from pinsync_kernels.compilers.interface import Setup
-from pinsync_kernels.harness import ledger, patches
+from pinsync_kernels.harness import ledger
 from pinsync_kernels.harness.blame import Inconclusive
 from pinsync_kernels.harness.cubin import MAGIC, Cubin, Kernel, cubin_size, read_cubin
 from pinsync_kernels.harness.limits import Launch
 
+DEVICE_QUERIES = "tilelang.carver.arch.driver.cuda_driver"
 # Each release has some of these.
 _LIBRARIES = ("libtvm.so", "libtvm_runtime.so", "libtvm_compiler.so", "libtilelang.so")
+_OF_CUDA = re.compile(r"cu(da)?[A-Z]")
 # These only set something up or tear it down.
 _IDLE = (
     *("cuModuleUnload", "cuFuncSetAttribute", "cuStreamSetAttribute", "cuMemsetD32_v2"),
@@ -75,6 +82,28 @@ _ANSWERED: dict[str, tuple[Any, ...]] = {
 }
 
 
+def answer_early() -> None:
+    """In a rehearsal, as soon as TileLang has loaded its copy of TVM."""
+    for library in _loaded_libraries():
+        symbols.redirect(library, _Answering().address_for)
+
+
+def answer_device_queries() -> None:
+    """In a rehearsal. These would ask the machine's own libcudart, and torch's C++."""
+    from pinsync_kernels.simulated_gpu import driver
+
+    def get_device_attribute(attr: int, device_id: int = 0) -> int:
+        return driver.device_attribute(attr)
+
+    def get_cuda_device_properties(device_id: int = 0) -> Any:
+        return torch.cuda.get_device_properties(device_id)
+
+    vars(sys.modules[DEVICE_QUERIES]).update(
+        get_device_attribute=get_device_attribute,
+        get_cuda_device_properties=get_cuda_device_properties,
+    )
+
+
 def intercept(setup: Setup) -> None:
     libraries = _loaded_libraries()
     if not libraries or not all(hasattr(libraries[0], name) for name in _WATCHED):
@@ -83,7 +112,7 @@ def intercept(setup: Setup) -> None:
     redirected = set()
 
     def address_for(name: str) -> int | None:
-        address = runtime.address_for(name) if name.startswith("cu") else None
+        address = runtime.address_for(name)
         if address:
             redirected.add(name)
         return address
@@ -95,9 +124,12 @@ def intercept(setup: Setup) -> None:
 
 
 def _loaded_libraries() -> list[ctypes.CDLL]:
-    folder = Path(patches.find("tilelang.libinfo:find_lib_path")("tilelang")).parent
-    paths = [folder / name for name in _LIBRARIES]
-    return [ctypes.CDLL(str(path), os.RTLD_LAZY) for path in paths if path.exists()]
+    libraries = []
+    for folder in getattr(sys.modules.get("tilelang.env"), "TL_LIBS", ()):
+        for name in _LIBRARIES:
+            with contextlib.suppress(OSError):
+                libraries.append(ctypes.CDLL(str(Path(folder, name)), os.RTLD_NOLOAD))
+    return libraries
 
 
 def _cubin_at(address: int) -> Cubin | None:
@@ -176,14 +208,10 @@ class _Answering(_Runtime):
 
         super().__init__()
         self._driver = driver
-        # TileLang's Python would ask the machine's own libcudart.
-        asks_cudart = "tilelang.carver.arch.driver.cuda_driver:get_device_attribute"
-        patches.wrap_all({asks_cudart: self.watched_attribute})
-
-    def watched_attribute(self, _step: object, attr: int, device_id: int = 0) -> int:
-        return self._driver.device_attribute(attr)
 
     def address_for(self, name: str) -> int | None:
+        if not _OF_CUDA.match(name):
+            return None
         if name in _IDLE:
             return cuda_calls.RETURNS_SUCCESS
         if name in _ANSWERED:

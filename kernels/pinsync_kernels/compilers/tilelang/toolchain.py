@@ -6,10 +6,11 @@ import importlib.metadata
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from pinsync_kernels.compilers.tilelang import modules
+from pinsync_kernels.harness import patches
 from pinsync_kernels.harness.blame import Inconclusive
 
 _NVCC = "nvidia-cuda-nvcc"
@@ -24,14 +25,16 @@ def use_the_wheels() -> None:
     """Not through CUDA_HOME, which would also move the builds of torch and other libraries."""
     # With no home at all, TileLang would fail in its own words before `require` is asked.
     home = str(_home() or Path("/nonexistent"))
-    for namespace in modules.namespaces():
-        if "CUDA_HOME" in namespace:
-            namespace["CUDA_HOME"] = home
+    settings = sys.modules["tilelang.env"]
+    for owner in filter(None, (settings, getattr(settings, "env", None))):
+        vars(owner)["CUDA_HOME"] = home
 
 
 def require() -> None:
     if _home() is None:
         raise Inconclusive(f"TileLang builds with nvcc, and the wheel {_NVCC} is not installed")
+    if patches.find("tilelang.contrib.nvcc:find_cuda_path")() != str(_home()):
+        raise Inconclusive("this release of TileLang finds nvcc in another way; upgrade pinsync")
     if not (shutil.which("gcc") and shutil.which("g++")):
         raise Inconclusive("TileLang needs a host compiler, and this machine has none: install g++")
 

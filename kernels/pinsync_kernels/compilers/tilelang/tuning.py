@@ -5,9 +5,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from pinsync_kernels.compilers.interface import Setup
 from pinsync_kernels.compilers.tilelang import modules
 from pinsync_kernels.harness import blame, ledger, patches
+from pinsync_kernels.harness.blame import Inconclusive
 from pinsync_kernels.harness.events import Failed
 
 _TUNER = "tilelang.autotuner.tuner"
@@ -25,7 +28,13 @@ def watch(setup: Setup) -> None:
     if not setup.launches:
         from pinsync_kernels.simulated_gpu.guesses import watched_timing
 
-        modules.wrap_everywhere({"tilelang.profiler.bench:do_bench": watched_timing})
+        modules.wrap_everywhere(
+            {
+                "tilelang.profiler.bench:do_bench": watched_timing,
+                # It gives a bare number, which a torch without CUDA cannot take for a device.
+                "tilelang.utils.device:get_current_device": lambda _step: torch.device("cuda:0"),
+            }
+        )
 
 
 def watched_tuning(
@@ -35,51 +44,71 @@ def watched_tuning(
     book = ledger.current()
     start = len(book.events())
     run = functools.partial(step, tuner, *args, **kwargs)
-    if not setup.launches:
-        # No kernel runs, so every configuration would differ from the reference.
-        tuner.profile_args = dataclasses.replace(tuner.profile_args, ref_prog=None)
     try:
-        result = run() if setup.launches or setup.all_configs else _until_one_fits(tuner, run)
+        result = run() if setup.launches else _rehearse(tuner, run, setup.all_configs)
+    except Inconclusive:
+        book.expected_to_fail(start)
+        raise
     except RuntimeError as error:
-        failures = [event for event in book.events()[start:] if isinstance(event, Failed)]
-        if failures and _NONE_FITS in str(error):
-            # One that could not be judged might have fitted.
-            undecided = (each for each in failures if each.outcome.verdict != "failed")
-            blame.attach(error, next(undecided, failures[0]))
+        if _NONE_FITS in str(error) and (failures := _failures_since(start)):
+            blame.attach(error, failures[0])
         raise
     book.expected_to_fail(start)
     return result
 
 
-def _until_one_fits(tuner: Any, run: Callable[[], Any]) -> Any:
+def _rehearse(tuner: Any, run: Callable[[], Any], all_configs: bool) -> Any:
+    """Shows the autotuner one configuration at a time, and gives the first that fits."""
+    # No kernel runs, so every configuration would differ from the reference.
+    tuner.profile_args = dataclasses.replace(tuner.profile_args, ref_prog=None)
     given = tuner.configs
-    untried: list[Any] = []
+    untried = [] if callable(given) else list(given)
 
-    def first_configuration(*args: Any, **kwargs: Any) -> list[Any]:
-        untried.extend(given(*args, **kwargs))
-        return untried[:1]
+    def next_configuration(*args: Any, **kwargs: Any) -> list[Any]:
+        if not untried and callable(given):
+            untried.extend(given(*args, **kwargs))
+        return [untried.pop(0)] if untried else []
 
-    if callable(given):
-        tuner.configs = first_configuration
-    else:
-        untried.extend(given)
-        tuner.configs = untried[:1]
+    results: list[Any] = []
+    refusals: list[Exception] = []
+    tuner.configs = next_configuration if callable(given) else next_configuration()
     try:
         while True:
-            try:
-                result = run()
+            outcome = _result_or_refusal(run)
+            (refusals if isinstance(outcome, Exception) else results).append(outcome)
+            if results and results[0].config is None:
+                # The caller has given every value, so that there is nothing to tune.
+                return results[0]
+            if not untried or (results and not all_configs):
                 break
-            except RuntimeError as error:
-                if _NONE_FITS not in str(error) or len(untried) < 2:
-                    raise
-                del untried[0]
-                tuner.configs = untried[:1]
+            tuner.configs = next_configuration()
     finally:
         tuner.configs = given
-    # With no configuration, the caller has given every value and nothing was tuned.
-    if result.config is not None and len(untried) > 1:
+    if not results:
+        # One that could not be judged might have fitted.
+        raise next((each for each in refusals if isinstance(each, Inconclusive)), refusals[0])
+    if untried:
         ledger.current().left_out(
-            f"{len(untried) - 1} more autotuning configurations of {tuner.fn.__name__}; "
+            f"{len(untried)} more autotuning configurations of {tuner.fn.__name__}; "
             "--all-configs tries them"
         )
-    return result
+    return results[0]
+
+
+def _result_or_refusal(run: Callable[[], Any]) -> Any:
+    start = len(ledger.current().events())
+    try:
+        return run()
+    except RuntimeError as error:
+        if _NONE_FITS not in str(error):
+            raise
+        failures = _failures_since(start)
+        if not failures:
+            return Inconclusive("TileLang's autotuner dropped a configuration; the log says why")
+        if failures[0].outcome.verdict != "failed":
+            return Inconclusive(failures[0].outcome.error)
+        return error
+
+
+def _failures_since(start: int) -> list[Failed]:
+    return [event for event in ledger.current().events()[start:] if isinstance(event, Failed)]
