@@ -104,6 +104,9 @@ def _without_what_stays(analysis: Analysis, install: Install, pins: Pins) -> Pin
 
 def _can_be_pinned(analysis: Analysis, install: Install, pins: Pins) -> bool:
     """Whether `pin` would write all that this install needs."""
+    # `pin` works offline, and so does not see a stack that only the index has shown.
+    if install.brought:
+        return False
     declared = [each for name in pins.packages for each in install.named(name)]
     if not all(is_moved_by_pin(analysis, each) for each in declared):
         return False

@@ -88,8 +88,9 @@ def test_a_clash_among_other_packages_is_said_and_is_no_error(online, index, tre
 def test_advice_keeps_to_what_an_unknown_dependency_allows(online, index, tree):
     index.add("old", "1", [f"{DSL}[cu13]==4.6.0", f"{QUACK}>=0.6.1"])
     [finding] = online(tree({"requirements.txt": "old"})).json["findings"]
-    assert (finding["rule"], "4.6.0,0.6.1" in finding["remedy"]) == ("known-bad", True)
+    assert (finding["rule"], f"{QUACK}==0.6.1" in finding["remedy"]) == ("known-bad", True)
     assert "old 1 needs" in finding["notes"][0]
+    assert online(tree({}), "--fix").code == 0
 
 
 def test_an_index_that_is_down_is_no_pass(online, index, tree):
