@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pinsync.model.pair import PAIR
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph, image_of
-from pinsync.repository.manifests.kinds import ASIDE, OTHER_HARDWARE
+from pinsync.repository.manifests.hardware import OTHER_HARDWARE
+from pinsync.repository.manifests.kinds import ASIDE
 from pinsync.repository.manifests.markers import can_hold
 from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project

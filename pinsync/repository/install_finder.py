@@ -12,7 +12,8 @@ from pinsync.model.pair import DSL, MACHINES, PAIR, TORCH, TRITON
 from pinsync.repository.installs import LIMITING, Install
 from pinsync.repository.manifests.draft import name_of
 from pinsync.repository.manifests.graph import Graph
-from pinsync.repository.manifests.kinds import ASIDE, OTHER_HARDWARE, is_variant
+from pinsync.repository.manifests.hardware import is_other_back_end, names_other_hardware
+from pinsync.repository.manifests.kinds import ASIDE, is_variant
 from pinsync.repository.manifests.markers import are_disjoint, can_hold, holds
 from pinsync.repository.manifests.model import MAIN, Declaration, Manifest
 from pinsync.repository.project import Project
@@ -53,6 +54,8 @@ class InstallFinder:
             base = telling if section == MAIN else base
             if is_new and telling and (is_resolved or self._brings(telling)):
                 whole = self._install(manifest, section, sections, declarations + governing)
+                if self._is_for_other_hardware(whole, [*base, *governing]):
+                    continue
                 for install in self._variants(whole, manifest):
                     if is_resolved and not brings_dsl(self._project, install.declarations):
                         install = install._replace(brought=self._compilers_brought(install))
@@ -70,10 +73,24 @@ class InstallFinder:
         if manifest.kind not in _LISTS or section == "build":
             return False
         is_aside = ASIDE.search(manifest.path) and manifest.path != self._project.settings.root
-        is_for_others = is_variant(manifest.path) or OTHER_HARDWARE.search(
-            f"{manifest.path} {section}"
-        )
-        return not (is_aside or is_for_others)
+        return not (is_aside or is_variant(manifest.path))
+
+    def _is_for_other_hardware(self, install: Install, main: Sequence[Declaration]) -> bool:
+        """`main` holds the declarations of the main list, which is judged by itself."""
+        if (install.path, install.section) == (self._project.settings.root, MAIN):
+            return False
+        inherited = () if install.section == MAIN else main
+        own = [each for each in install.declarations if each not in inherited]
+        if any(each.name in PAIR for each in own):
+            return False
+        if any(map(is_other_back_end, install.unfollowed)):
+            return True
+        # A name is a weak sign, as in `cpu_offload/`, so it does not hide what brings the DSL.
+        if brings_dsl(self._project, own):
+            return False
+        builds = [str(each.specifier).partition("+")[2] for each in own if each.name == TORCH]
+        has_other_torch = bool(builds) and all(map(names_other_hardware, builds))
+        return has_other_torch or names_other_hardware(f"{install.path} {install.section}")
 
     def _compilers_brought(self, install: Install) -> frozenset[str]:
         project = self._project

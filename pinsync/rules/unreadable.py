@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pinsync.model.findings import Finding, Location, Severity
 from pinsync.model.pair import PAIR
 from pinsync.model.text import counted
-from pinsync.repository.manifests.kinds import OTHER_HARDWARE
+from pinsync.repository.manifests.hardware import OTHER_HARDWARE
 from pinsync.repository.manifests.markers import never_holds
 from pinsync.repository.manifests.model import Declaration, Manifest, Unread
 from pinsync.rules.analysis import Analysis

@@ -141,3 +141,35 @@ def test_what_uv_leaves_out_is_not_judged(cli, tree, table):
 def test_fa4_from_git_is_known_by_its_folder(cli, tree):
     line = "RUN pip install git+https://example.org/attention.git#subdirectory=flash_attn/cute"
     assert rules_of(cli, tree, FIRST, line) == ["unreadable"]
+
+
+NPU = ["torch==2.7.1", "triton", "torch_npu==2.7.1"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": pyproject(more=f"[project.optional-dependencies]\na = {NPU}\n")},
+        {"pyproject.toml": pyproject(more=f"[project.optional-dependencies]\nrocm = {NPU[:2]}\n")},
+        {"requirements-xpu.txt": "torch==2.7.1\ntriton\n"},
+        {"a/requirements.txt": "torch==2.7.1+rocm6.3\ntriton\n"},
+        {"setup.py": f"def needs():\n  return {NPU}\n"},
+        {"setup.py": "if device == 'npu':\n  needs = ['torch==2.7.1', 'triton>=3']\n"},
+        {"setup.py": "ROCM_NEEDS = ['torch==2.7.1', 'triton>=3']\n"},
+    ],
+)
+def test_a_list_for_another_accelerator_is_no_stack(cli, tree, files):
+    run = cli("check", tree(files | {"kernel.py": "import triton\n"}), "--format=json")
+    assert (run.json["stacks"], run.json["findings"]) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu_offload/requirements.txt": "vllm==0.28.0\n"},
+        {"requirements-cuda-or-cpu.txt": "triton\n"},
+        {"setup.py": "if not is_rocm():\n  needs = ['triton>=3']\n"},
+    ],
+)
+def test_a_name_that_only_mentions_one_hides_nothing(cli, tree, files):
+    assert cli("check", tree(files), "--format=json").json["stacks"]

@@ -9,10 +9,6 @@ from pinsync.repository.manifests.model import Kind
 ASIDE = re.compile(
     r"(?:^|/)(?:tests?|examples?|docs?|bench|benchmarks?|third_?party|3rdparty|vendor|external)/"
 )
-# What is installed for another accelerator never meets the root's kernels.
-OTHER_HARDWARE = re.compile(
-    r"(?<![a-z])(?:rocm|amd(?!64)|hip|cpu|[xnht]pu|ascend|gaudi|musa|neuron|metal)(?![a-z])", re.I
-)
 
 _BY_NAME: dict[str, Kind] = {
     "setup.py": "setup.py",

@@ -3,10 +3,12 @@
 import ast
 import re
 import warnings
+from collections.abc import Iterator
 
 from pinsync.model.errors import InputError
 from pinsync.model.findings import Location
 from pinsync.repository.manifests.draft import Draft, extra_section, name_of
+from pinsync.repository.manifests.hardware import is_other_back_end, names_other_hardware
 from pinsync.repository.manifests.kinds import kind_of
 from pinsync.repository.manifests.model import MAIN, Include, Manifest
 from pinsync.repository.manifests.text import Text
@@ -33,13 +35,42 @@ def read_setup_py(draft: Draft) -> Manifest:
             is_literal = _collect(node.value, _KEYWORDS[node.arg], values, listed)
             if not is_literal and node.arg in ("install_requires", "extras_require"):
                 computed = computed or draft.text.location(_offset(draft.text, node))
+    elsewhere = {node for part in _for_other_hardware(nodes) for node in ast.walk(part)}
     for parent in nodes:
         for node in ast.iter_child_nodes(parent):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+                continue
+            # A kernel library's pin is held in step wherever it stands.
+            if node not in elsewhere or name_of(node.value) in draft.watched:
                 _read_string(draft, node, node.value, parent, listed.get(node))
     if computed and _read_listed_files(draft, nodes):
         computed = None
     return draft.finish("setup.py")._replace(computed=computed)
+
+
+def _for_other_hardware(nodes: list[ast.AST]) -> Iterator[ast.AST]:
+    """The branches, variables and lists that hold another accelerator's requirements."""
+    for node in nodes:
+        match node:
+            case ast.If(test=test, body=body) if _asks_for_other_hardware(test):
+                yield from body
+            case ast.Assign(targets=[ast.Name(id=name)], value=value) if names_other_hardware(name):
+                yield value
+            case ast.List(elts=elements) | ast.Tuple(elts=elements):
+                texts = (each.value for each in elements if isinstance(each, ast.Constant))
+                if any(is_other_back_end(name_of(str(text))) for text in texts):
+                    yield node
+
+
+def _asks_for_other_hardware(test: ast.expr) -> bool:
+    words = []
+    for node in ast.walk(test):
+        match node:
+            case ast.Not() | ast.NotEq() | ast.NotIn() | ast.IsNot() | ast.Is():
+                return False
+            case ast.Name(id=word) | ast.Attribute(attr=word) | ast.Constant(value=str(word)):
+                words.append(word)
+    return names_other_hardware(" ".join(words))
 
 
 def _read_listed_files(draft: Draft, nodes: list[ast.AST]) -> bool:

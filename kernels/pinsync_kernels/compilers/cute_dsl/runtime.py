@@ -76,6 +76,7 @@ _ANSWERED: dict[str, tuple[Any, ...]] = {
     "_cudaOccupancyMaxActiveBlocksPerMultiprocessor": (_Out, c_void_p, c_int32, c_size_t),
 }
 
+
 def intercept(dsl: object, setup: Setup) -> None:
     library = _runtime_library(dsl)
     runtime = _PassingOn(library) if setup.launches else _Answering()
