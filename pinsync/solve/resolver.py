@@ -102,22 +102,23 @@ class Resolver:
 
     def forecasts(self, pins: Pins | None) -> list[Stack]:
         """What `check` expects the root to get with these pins: one stack for each CUDA flavour."""
-        analysis = self.analysis
-        found = (
-            analysis.assessed.assessments(analysis.installs[0], pins)
-            if pins and analysis.installs
-            else []
-        )
-        stacks = [each.stack for each in found or (j.assessment for j in analysis.assessed.shipped)]
+        assessed, installs = self.analysis.assessed, self.analysis.installs
+        found = assessed.assessments(installs[0], pins) if pins and installs else []
         if pins and pins.adds_cu13 and not found:
-            stacks = [Stack({}, "cu13")]
-        if not stacks:
-            declared = (flavour_of(d) for each in analysis.installs[:1] for d in each.declarations)
-            usual = (
-                max(filter(None, declared), default="cu12") if analysis.installs else DEFAULT_CUDA
-            )
-            stacks = [Stack({}, cuda) for cuda in analysis.settings.cuda or [usual]]
-        return list({each.cuda: each for each in reversed(stacks)}.values())[::-1]
+            return [Stack({}, "cu13")]
+        by_flavour: dict[str, Stack] = {}
+        for assessment in found or [each.assessment for each in assessed.shipped]:
+            by_flavour.setdefault(assessment.stack.cuda, assessment.stack)
+        return list(by_flavour.values()) or [Stack({}, cuda) for cuda in self._declared_flavours()]
+
+    def _declared_flavours(self) -> Sequence[str]:
+        """For a repository whose stack cannot be forecast."""
+        if self.analysis.settings.cuda:
+            return self.analysis.settings.cuda
+        if not self.analysis.installs:
+            return [DEFAULT_CUDA]
+        declared = map(flavour_of, self.analysis.installs[0].declarations)
+        return [max(filter(None, declared), default="cu12")]
 
     def installed_core(self, pins: Pins = _NO_PINS) -> Pins:
         """The core that an installer would pick, with these pins in place of the repository's."""

@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pinsync.evidence.model import CaseResult
+from pinsync.model.pair import TRITON
 from pinsync.model.pins import Pins
 from pinsync.model.platform import Interpreter
 from pinsync.model.probes import ProjectProbe
@@ -143,6 +144,10 @@ class Prover:
         versions = pinned | {wheel.name: wheel.version for wheel in candidate.wheels}
         files = wheel_files(candidate.wheels, self.resolver.download(candidate.wheels))
         packages = recorded_packages(versions, asked_for)
+        # Whichever Triton builds the repository's kernels, the record must not speak for another.
+        triton = versions.get(TRITON) or self._base.installed.get(TRITON)
+        if probe and triton and TRITON in self._project.code.compilers:
+            packages[TRITON] = triton
         requirements = requirements_in(self._project.repository) if probe else {}
         installed = self._base.installed
         provided = sorted(installed.keys() & requirements.keys() - {*versions, "torch"})
