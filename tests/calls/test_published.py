@@ -60,10 +60,12 @@ def test_the_example_holds_no_token_and_no_path():
     assert "/" not in text
 
 
-def test_check_does_not_load_a_recording(cli, tree):
+def test_check_refuses_a_damaged_recording(cli, tree):
     pins = "nvidia-cutlass-dsl[cu13]==4.6.2\nquack-kernels==0.6.4\n"
     root = tree({"requirements.txt": pins, CALLS_FILE: "damaged"})
-    assert cli("check", root).code == 0
+    done = cli("check", root)
+    assert done.code == 2
+    assert "this recording is damaged" in done.err
 
 
 @pytest.mark.wheels

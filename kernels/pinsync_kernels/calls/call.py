@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -17,6 +18,9 @@ from pinsync_kernels.calls.recorder.stack import LAUNCH
 from pinsync_kernels.calls.tensors import dtype_named, fewer_pages, make_tensor
 
 _COLLECTIONS = {"tuple": tuple, "list": list, "set": set}
+# A server asks for programmatic dependent launch only where the GPU has it, from sm_90 on.
+_DEPENDENT_LAUNCH = re.compile(r"(^|_)(pdl|gdc)(_|$)", re.IGNORECASE)
+_NEGATED = re.compile(r"(^|_)(no|disable|skip)_", re.IGNORECASE)
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -83,6 +87,8 @@ class Call:
             case {"object": kind, "fields": fields}:
                 self._objects.append(_instance(find_named(kind), self._fields(fields)))
                 return self._objects[-1]
+            case True if _is_lacking_here(name):
+                return False
         return _setting(spec) if isinstance(spec, dict) else spec
 
     def _fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,6 +100,11 @@ class Call:
         label = f"{name}#{number}" if name in self.tensors else name
         self.tensors[label] = make_tensor(spec, name, seed=number, pages=pages)
         return self.tensors[label]
+
+
+def _is_lacking_here(switch: str) -> bool:
+    turns_it_on = _DEPENDENT_LAUNCH.search(switch) and not _NEGATED.search(switch)
+    return bool(turns_it_on) and torch.cuda.get_device_capability() < (9, 0)
 
 
 def _caches(spec: Any) -> Iterator[dict[str, Any]]:
