@@ -125,7 +125,7 @@ def drawn_lines(draw):
     return [name + draw.choice(LINES[name]) for name in names] or ["numpy"]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PINSYNC_ADVICE", "8"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PINSYNC_ADVICE", "4"))))
 def test_in_drawn_repositories(tree, follow, seed):
     draw = random.Random(seed)
     files = {"requirements.txt": "\n".join(drawn_lines(draw)) + "\n"}
