@@ -91,9 +91,10 @@ def _wanted(
         name = canonicalize_name(module)
         if name in at_hand:
             continue
-        if name not in installed and name not in anywhere:
-            return list((needs | installed).values())
-        needs[name] = installed.get(name) or Need(name, anywhere[name])
+        if name in installed or name in anywhere:
+            needs[name] = installed.get(name) or Need(name, anywhere[name])
+        else:
+            needs |= installed
     return list(needs.values())
 
 

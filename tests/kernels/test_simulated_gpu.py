@@ -104,7 +104,8 @@ def test_code_cannot_tell_its_tensors_from_a_gpus():
         assert not is_fake(tensor)
         assert (str(tensor.device), tensor.stride()) == ("cuda:0", (1, 5))
         assert tensor.__dlpack_device__() == (2, 0)
-        assert tensor.to("cuda") is tensor
+        assert tensor.to("cuda") is tensor.to(0) is tensor.to(torch.device(0)) is tensor
+        assert torch.nn.Linear(2, 2, device=torch.cuda.current_device()).to(0).weight.is_cuda
         assert tensor.data_ptr() % 512 == 0
         assert tensor[1:].data_ptr() == tensor.data_ptr() + 4
     assert not torch.cuda.is_available()

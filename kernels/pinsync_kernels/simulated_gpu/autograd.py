@@ -10,6 +10,7 @@ from torch.autograd.function import BackwardCFunction, FunctionCtx
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from pinsync_kernels.harness import patches
+from pinsync_kernels.simulated_gpu.numbered_devices import NumberedDevices
 
 Gradient: TypeAlias = "torch.Tensor | None"
 Edge = tuple[Any, int]
@@ -49,7 +50,7 @@ class _Engine:
     ) -> tuple[Gradient, ...] | None:
         roots = [_edge(tensor) for tensor in tensors]
         wanted = [_edge(tensor) for tensor in inputs]
-        with torch.set_grad_enabled(create_graph):
+        with torch.set_grad_enabled(create_graph), NumberedDevices():
             arrived = _propagate(roots, grad_tensors)
             if accumulate_grad:
                 _accumulate(arrived, wanted)

@@ -18,6 +18,7 @@ from pinsync_kernels.harness.blame import Inconclusive
 from pinsync_kernels.simulated_gpu import graphs, memory, shapes, values
 from pinsync_kernels.simulated_gpu.guesses import note_guess
 from pinsync_kernels.simulated_gpu.memory import CPU, GPU
+from pinsync_kernels.simulated_gpu.numbered_devices import NumberedDevices
 from pinsync_kernels.simulated_gpu.samples import sample_for
 
 _Key = torch._C.DispatchKey
@@ -66,9 +67,13 @@ class Operators(TorchDispatchMode):
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs = kwargs or {}
         if any(kind not in _PLAIN_TYPES for kind in types):
             return NotImplemented
+        # A function mode would take a call for one dispatch key to be an ordinary one.
+        with torch._C.DisableTorchFunction():
+            return self._dispatch(op, args, kwargs or {})
+
+    def _dispatch(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         tensors = _tensors((args, tuple(kwargs.values())))
         device = kwargs.get("device") or (GPU if any(each.is_cuda for each in tensors) else CPU)
         if device.type not in ("cpu", "cuda") or not all(map(_is_ordinary, tensors)):
@@ -131,7 +136,7 @@ def _in_this_thread() -> Iterator[None]:
     # `torch.tensor(..., device="cuda")` would otherwise move its data where no mode can see.
     torch._C._set_only_lift_cpu_tensors(True)
     try:
-        with Operators():
+        with Operators(), NumberedDevices():
             yield
     finally:
         torch._C._set_only_lift_cpu_tensors(False)
@@ -342,12 +347,18 @@ def _written(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[to
 def _python_body(op: Any) -> Callable[..., Any] | None:
     """A custom operator's own code, where that is Python and so may call a kernel."""
     if definition := OPDEFS.get(op.name()):
-        body: Callable[..., Any] = definition._backend_fns.get("cuda", definition._init_fn)
-        return body
+        return functools.partial(
+            _as_program, definition._backend_fns.get("cuda", definition._init_fn)
+        )
     for key in (_Key.CUDA, _Key.CompositeExplicitAutograd, _Key.CompositeImplicitAutograd):
         if f"{op.name().replace('::', '/')}/{key.name}" in torch.library._impls:
             return functools.partial(op._op_dk, key)
     return None
+
+
+def _as_program(body: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    with torch._C._EnableTorchFunction(), NumberedDevices():
+        return body(*args, **kwargs)
 
 
 def _tensors(value: Any) -> list[torch.Tensor]:
