@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import re
+import sys
 import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -42,7 +43,7 @@ def _walk(modules: Iterable[str], read: Callable[[str], bytes | None]) -> set[st
             elif path in recorded or not is_in_a_block:
                 pending += (each for each in files if each not in seen)
                 seen.update(files)
-    return foreign
+    return foreign - sys.stdlib_module_names
 
 
 def _imports(source: bytes) -> Iterator[tuple[Import, bool]]:

@@ -3,16 +3,45 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from packaging.utils import canonicalize_name
+
 from pinsync.index.catalog import Catalog
 from pinsync.index.model import Need, Wheel
 from pinsync.model.errors import ResolutionError
 from pinsync.model.pair import TORCH
+from pinsync.solve.demands import any_release
 from pinsync.solve.model import Problem
 from pinsync.solve.own_dependencies import base_has
 from pinsync.solve.resolver import Resolver
 from pinsync.solve.solver import solve
 
 NUMPY = "numpy"
+# From a module's name to its package's.
+_SPELLINGS = ("{}", "py{}", "py-{}", "python-{}", "{}-python")
+
+
+def needs_behind(
+    modules: Collection[str], declared: Sequence[Need], catalog: Catalog
+) -> list[Need]:
+    """numpy, and the packages that these top-level modules come from.
+
+    A server also imports what its dependencies bring, such as `packaging`. No index is asked for a
+    name that none of them declares, since anyone could have published it.
+    """
+    own_names = set(map(canonicalize_name, modules))
+    names = {spelling.format(name) for name in own_names for spelling in _SPELLINGS}
+    needs = [need for need in declared if need.name in names and not need.is_url]
+    brought: set[str] = set()
+    for need in needs:
+        for release in catalog.matching(need.name, [need.specifier], to_install=False)[:1]:
+            brought.update(each.name for each in catalog.needs(release) if each.name in names)
+    if catalog.sources.offline:
+        # A wheelhouse has what was brought, and not the heavy package that brought it.
+        brought |= own_names
+    brought -= {need.name for need in needs}
+    needs += map(any_release, sorted(brought))
+    # The server's own limits on numpy are for its compiled dependencies, which stay out.
+    return [any_release(NUMPY), *(need for need in needs if need.name != NUMPY)]
 
 
 def plain_wheels(

@@ -1,7 +1,7 @@
 """What a replay of recorded calls installs: their wheels, and another stack to compare with."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +12,14 @@ from packaging.version import Version
 
 from pinsync.calls.imported import imported_packages
 from pinsync.calls.needs import needs
-from pinsync.index.model import Need
 from pinsync.model.errors import InputError, ResolutionError
 from pinsync.model.pair import PAIR, TRITON
 from pinsync.model.pins import Pins
 from pinsync.model.probes import ProjectProbe
 from pinsync.model.text import one_line
-from pinsync.solve.demands import any_release, exactly, is_pair_wheel
+from pinsync.solve.demands import exactly, is_pair_wheel
 from pinsync.solve.model import Candidate
-from pinsync.solve.plain_packages import NUMPY, plain_wheels
+from pinsync.solve.plain_packages import needs_behind, plain_wheels
 from pinsync.solve.resolver import Resolver
 
 
@@ -64,7 +63,7 @@ def with_plain_dependencies(
     probe: ProjectProbe,
     base: Mapping[str, str],
 ) -> Candidate:
-    """With numpy, and each pure-Python package that the recorded code declares and imports."""
+    """With numpy, and each pure-Python package that the recorded code imports."""
     if not probe.calls:
         return candidate
     recorded, catalog = needs(root, probe.calls), resolver.catalog
@@ -76,8 +75,7 @@ def with_plain_dependencies(
             declared += catalog.needs(release)
     folders = [root / folder for folder in (*recorded.python_path, *probe.python_path, ".")]
     imported = imported_packages(recorded.modules, folders, resolver.download(wheels))
-    # The server's own limits on numpy are for its compiled dependencies, which stay out.
-    wanted = [any_release(NUMPY), *_imported_ones(declared, imported)]
+    wanted = needs_behind(imported, declared, catalog)
     members = resolver.analysis.project.knowledge.members
     present = {wheel.name for wheel in candidate.wheels}.union(members)
     try:
@@ -86,13 +84,6 @@ def with_plain_dependencies(
         _say(f"the recorded calls go without their code's dependencies: {conflict}")
         return candidate
     return replace(candidate, wheels=(*candidate.wheels, *added))
-
-
-def _imported_ones(declared: Collection[Need], modules: Collection[str]) -> Iterator[Need]:
-    names = set()
-    for name in map(canonicalize_name, modules):
-        names.update((name, f"py{name}", f"python-{name}", f"py-{name}", f"{name}-python"))
-    return (need for need in declared if need.name in names and need.name != NUMPY)
 
 
 def reference_for(

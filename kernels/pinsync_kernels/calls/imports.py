@@ -126,7 +126,7 @@ def _enter_package(name: str) -> None:
         if outcome_of(error, "import").verdict == "failed":
             raise
         print(f"{name} is left half imported: {error!r}", file=sys.stderr)
-        ledger.current().left_out(f"the rest of {name}/__init__.py, after a {type(error).__name__}")
+        ledger.current().left_out(f"part of the `__init__` files of {name.partition('.')[0]}")
 
 
 def _spec(name: str) -> ModuleSpec:
