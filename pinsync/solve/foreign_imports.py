@@ -2,9 +2,11 @@
 
 import ast
 import sys
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from pinsync.repository.code.imports import Import, Modules, imports_in, parse_or_nothing
@@ -30,6 +32,25 @@ def foreign_imports(files: Iterable[Path], folders: Sequence[Path]) -> Iterator[
 def _imports_of(file: Path) -> list[Import]:
     """A file that cannot be read is reported by the case that imports it."""
     with suppress(OSError):
-        nodes = ast.walk(parse_or_nothing(file.read_bytes()))
-        return [imported for node in nodes for _, imported, _ in imports_in(node)]
+        return _imports_in_source(file.read_bytes())
     return []
+
+
+@lru_cache(maxsize=1 << 12)
+def _imports_in_source(source: bytes) -> list[Import]:
+    """A change and its base share most files, and most of a file's code imports nothing."""
+    lines = [number for number, line in enumerate(source.splitlines(), 1) if b"import" in line]
+    found: list[Import] = []
+    nodes = [parse_or_nothing(source)]
+    for node in nodes:
+        found += (imported for _, imported, _ in imports_in(node))
+        nodes += (child for child in ast.iter_child_nodes(node) if _may_hold(child, lines))
+    return found
+
+
+def _may_hold(node: ast.AST, lines: Sequence[int]) -> bool:
+    if not isinstance(node, ast.stmt):
+        return True
+    # A definition's own lines start below its decorators.
+    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    return bisect_left(lines, first) < bisect_right(lines, node.end_lineno or first)
