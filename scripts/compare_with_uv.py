@@ -50,10 +50,11 @@ def as_a_list(install: Install, left_out: frozenset[str]) -> dict[str, str]:
     files = {"requirement": "", "constraint": "", "override": ""}
     from_urls = left_out.union(each.name for each in install.declarations if each.url)
     for each in install.declarations:
-        if each.role in files and each.name not in from_urls and not each.scope:
+        role = "requirement" if each.role == "copy" else each.role
+        if role in files and each.name not in from_urls and not each.scope:
             extras = f"[{','.join(each.extras)}]" if each.extras else ""
             marker = f"; {each.marker}" if each.marker else ""
-            files[each.role] += f"{each.name}{extras}{each.releases}{marker}\n"
+            files[role] += f"{each.name}{extras}{each.releases}{marker}\n"
     files["exclude"] = "\n".join(sorted(from_urls | install.exclusions))
     return files
 
@@ -121,6 +122,9 @@ def with_uv(
 
 
 def is_self_contained(path: Path, install: Install) -> bool:
+    # A root with half a pair may have the other half from a script.
+    if any(each.role == "copy" for each in install.declarations):
+        return False
     if path.name.startswith("pyproject"):
         needs_more = re.search(
             r"(?m)^dynamic *=[^\]]*dependencies|tool\.uv\.(?:index|sources)", path.read_text()
