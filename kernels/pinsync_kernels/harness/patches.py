@@ -68,4 +68,6 @@ def after_import(module: str, action: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        sys.meta_path.remove(watcher)
+        # An interpreter that is shutting down has dropped the list.
+        if sys.meta_path:
+            sys.meta_path.remove(watcher)

@@ -1,10 +1,12 @@
-"""A bare number names a GPU, which torch's CPU build cannot know."""
+"""The arguments for which torch would turn to CUDA itself: a GPU's bare number, and pinning."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+
+from pinsync_kernels.simulated_gpu.memory import pinned
 
 # Function -> the position at which it may be given a device.
 _POSITIONS = {torch.device: 0, torch._C._nn._parse_to: 0, torch._C.TensorBase.to: 1}
@@ -26,4 +28,7 @@ class NumberedDevices(TorchFunctionMode):
         position = _POSITIONS.get(function, len(args))
         if position < len(args) and type(args[position]) is int:
             args = (*args[:position], f"cuda:{args[position]}", *args[position + 1 :])
+        if kwargs.get("pin_memory"):
+            # `torch.tensor` pins its data where no dispatch mode can see.
+            return pinned(function(*args, **kwargs | {"pin_memory": False}))
         return function(*args, **kwargs)
