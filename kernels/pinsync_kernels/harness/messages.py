@@ -1,11 +1,13 @@
 """Shortens an exception to one line that can be stored: no colours and no local paths."""
 
+import functools
 import re
 import sys
 import traceback
 from pathlib import Path
 
 from pinsync_kernels.harness import source
+from pinsync_kernels.inputs import READ
 
 DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\N{ICE CUBE}| at 0x[0-9a-f]+")
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/)\]])/(?:[\w.+@~-]+/)+[\w.+@~-]+")
@@ -46,10 +48,16 @@ def gist(error: BaseException) -> str:
     return " ".join(" ".join(lines[:MOST_LINES]).split())
 
 
+@functools.cache
+def is_machinery(file: str) -> bool:
+    """A repository may have a folder of its own that is named after a compiler."""
+    return bool(MACHINERY.search(file)) and not READ.owns(file)
+
+
 def place_of_caller() -> str:
     """The innermost line that is running outside the machinery."""
     for frame in source.callers(sys._getframe()):
-        if not MACHINERY.search(frame.f_code.co_filename):
+        if not is_machinery(frame.f_code.co_filename):
             return f"{portable(frame.f_code.co_filename)}:{frame.f_lineno}"
     return ""
 
@@ -60,7 +68,7 @@ def _place(error: BaseException) -> str:
     places = [(frame.filename, frame.lineno) for frame in frames]
     places.append((str(getattr(error, "filename", "")), getattr(error, "line", None)))
     for file, line in reversed(places):
-        if line and not MACHINERY.search(file):
+        if line and not is_machinery(file):
             return f"{portable(file)}:{line}"
     return ""
 

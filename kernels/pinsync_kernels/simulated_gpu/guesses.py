@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 
 from pinsync_kernels.harness import ledger, source
-from pinsync_kernels.harness.messages import MACHINERY, place_of_caller
+from pinsync_kernels.harness.messages import is_machinery, place_of_caller
 
 _CHECKERS = ("assert", "_assert")
 
@@ -44,13 +44,13 @@ def _is_only_checked(frames: Sequence[FrameType]) -> bool:
     for frame in frames:
         if frame.f_code.co_name.startswith(_CHECKERS):
             return True
-        if not MACHINERY.search(frame.f_code.co_filename):
+        if not is_machinery(frame.f_code.co_filename):
             return isinstance(_statement(frame), ast.Assert)
     return False
 
 
 def _decides_a_branch(frames: Sequence[FrameType]) -> bool:
-    own = next((frame for frame in frames if not MACHINERY.search(frame.f_code.co_filename)), None)
+    own = next((frame for frame in frames if not is_machinery(frame.f_code.co_filename)), None)
     statement = own and _statement(own)
     if statement is None:
         return False
