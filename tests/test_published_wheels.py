@@ -5,11 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 from uv import find_uv_bin
 
+from pinsync.calls import file
 from pinsync.evidence.lookup import read_records
 from pinsync.verify.machine import find_gpus
 from tests.support.checkout import commit, git
@@ -62,11 +65,27 @@ def from_git(repository, tmp_path_factory):
     return install(f"git+{repository.as_uri()}", tmp_path_factory.mktemp("git") / "venv")
 
 
-def pinsync(venv, folder, *words, gpu=False):
+@pytest.fixture
+def bare_python(tmp_path):
+    """It has only torch. The tests' own interpreter has numpy and more, which hides faults."""
+    must(find_uv_bin(), "venv", "--python", sys.executable, tmp_path / "bare")
+    [site] = tmp_path.glob("bare/lib/*/site-packages")
+    pending = ["torch"]
+    while pending:
+        package = distribution(pending.pop())
+        needs = map(Requirement, package.requires or ())
+        pending += (n.name for n in needs if not n.marker or n.marker.evaluate({"extra": ""}))
+        for top in {path.parts[0] for path in package.files} - {"..", "__pycache__"}:
+            if not (site / top).exists():
+                (site / top).symlink_to(package.locate_file(top))
+    return tmp_path / "bare" / "bin" / "python"
+
+
+def pinsync(venv, folder, *words, gpu=False, python=sys.executable):
     """The user's cache is used, so that the wheels are downloaded once."""
     pytest.importorskip("torch")
     variables = os.environ | ({} if gpu else {"CUDA_VISIBLE_DEVICES": ""})
-    options = ("--python", sys.executable, "--fresh", "--format", "json")
+    options = ("--python", python, "--fresh", "--format", "json")
     done = run(venv / "bin" / "pinsync", *words, *options, cwd=folder, env=variables)
     assert done.stdout, done.stderr
     document = json.loads(done.stdout)
@@ -122,6 +141,22 @@ def test_a_project_s_own_probes_compile_and_go_stale(from_wheel, tmp_path):
     with (example / "scale.py").open("a") as source:
         source.write("# changed\n")
     assert run(*check, cwd=example).returncode == 1
+
+
+def test_recorded_calls_are_replayed_with_only_torch(from_wheel, bare_python, tmp_path):
+    assert run(bare_python, "-c", "import packaging").returncode == 1
+    example = shutil.copytree(CHECKOUT / "examples" / "vllm-calls", tmp_path / "example")
+    calls = file.read(example).calls
+    probes = [
+        next(f"--probe=calls/{call['name']}" for call in calls if kernel in call["kernels"])
+        for kernel in ("FlashAttentionForwardCombine", "LLBf16Dotprod")
+    ]
+    words = ("verify", "--pair", GOOD, "--target=sm_100", *probes)
+    code, results, _ = pinsync(from_wheel, example, *words, python=bare_python)
+    assert (code, [result["verdict"] for result in results.values()]) == (0, ["compiled"] * 2)
+    assert "FlashAttentionForwardSm100" in json.dumps(results)
+    left_out = [text for result in results.values() for text in result["left_out"]]
+    assert "regex, which is not installed or does not load here" in left_out
 
 
 @pytest.mark.gpu

@@ -17,7 +17,7 @@ from pinsync_kernels.calls.recorder.values import Describer
 from pinsync_kernels.harness.blame import Inconclusive
 
 KERNELS = """
-import dataclasses, enum, os, sys, typing
+import ast, dataclasses, enum, os, sys, typing
 
 def unused():
     import cutlass
@@ -41,6 +41,16 @@ class Gemm:
 
     def run(self, x):
         return self.stages, self.cache
+
+@dataclasses.dataclass
+class Trace:
+    expressions: tuple
+    namespace: dict
+
+class Planned:
+    def __init__(self, *expressions):
+        self.stages = 2
+        self.trace = Trace(tuple(("a", ast.parse(e)) for e in expressions), globals())
 
 def wrapped(function):
     return lambda *args, **kwargs: function(*args, **kwargs)
@@ -146,6 +156,22 @@ def test_lengths_that_were_not_read_are_ones(own):
         del call["arguments"][name]["values"]
     given = Call(call, shrink=True)()
     assert (given["cu_seqlens_q"].tolist(), given["seqused_k"].tolist()) == ([0, 1, 2], [1, 1])
+
+
+@pytest.mark.parametrize("expressions", [(), ("rows + 1",)])
+def test_source_that_a_library_has_parsed_is_left_out_of_an_object(own, expressions):
+    planned, *_ = Call(entry("echo", first=own.Planned(*expressions)), shrink=False)()
+    assert vars(planned) == {"stages": 2, "trace": None}
+
+
+@pytest.mark.parametrize(("capability", "is_on"), [((8, 6), False), ((10, 0), True)])
+def test_dependent_launch_is_asked_for_only_where_the_gpu_has_it(
+    own, monkeypatch, capability, is_on
+):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    call = entry("echo", first=True)
+    call["arguments"]["more"] = {"keywords": {"use_pdl": True, "disable_pdl": True}}
+    assert Call(call, shrink=False)() == (True, (), 5, {"use_pdl": is_on, "disable_pdl": True})
 
 
 def test_the_outermost_function_with_tensors_is_chosen(own):

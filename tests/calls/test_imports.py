@@ -34,6 +34,13 @@ def launch(size, router: Router | None = None):
 def log():
     a_logging_library.info("hello")
 
+def uses_a_helper():
+    from server.layers.helper import WIDTH
+    return WIDTH
+
+def uses_the_config():
+    from server.config import Config
+
 def on_hopper_only():
     assert False, "needs wgmma"
 """
@@ -47,6 +54,9 @@ def server(tree, monkeypatch):
             "server/ops/__init__.py": "raise RuntimeError('no GPU was found')",
             f"server/ops/_kernels{EXTENSION_SUFFIXES[0]}": "does not load",
             "server/ops/norm.py": OPS,
+            "server/layers/__init__.py": "raise ImportError('needs the CUDA extensions')",
+            "server/layers/helper.py": "WIDTH = 64",
+            "server/config/__init__.py": "import a_model_library as m\nif m.NEW:\n    Config = 1",
         }
     )
     monkeypatch.syspath_prepend(root)
@@ -71,6 +81,12 @@ def test_absent_packages_and_extensions_are_done_without():
 def test_a_call_that_really_uses_one_says_which():
     with pytest.raises(Inconclusive, match=r"uses a_logging_library\.info.*`requires`"):
         replayed("log")
+
+
+def test_a_package_that_is_imported_on_the_way_runs_as_far_as_it_can():
+    assert replayed("uses_a_helper") == 64
+    with pytest.raises(Inconclusive, match=r"needs all of server\.config: .*a_model_library"):
+        replayed("uses_the_config")
 
 
 def test_a_stale_call_says_how_to_record_again():

@@ -1,6 +1,5 @@
 """Recording and replaying with the published wheels, and no GPU."""
 
-import json
 import re
 import runpy
 import shutil
@@ -77,15 +76,6 @@ def test_vllm_s_decoding_fails_on_blackwell_with_a_bad_pair(cli, tmp_path, pair,
     code, [result] = verify(cli, root, pair, name_of_call_to("FlashAttentionForwardCombine"))
     assert (code, result["verdict"]) == (1, "failed")
     assert error in result["error"]
-
-
-@pytest.mark.wheels
-def test_vllm_s_functions_and_methods_compile_with_the_good_pair(cli, tmp_path):
-    root = shutil.copytree(EXAMPLE, tmp_path / "example")
-    cases = map(name_of_call_to, ("FlashAttentionForwardCombine", "LLBf16Dotprod"))
-    code, results = verify(cli, root, GOOD, *cases)
-    assert (code, [result["verdict"] for result in results]) == (0, ["compiled"] * 2)
-    assert "FlashAttentionForwardSm100" in json.dumps(results)
 
 
 @pytest.mark.wheels

@@ -9,7 +9,7 @@ import termios
 import pytest
 
 from pinsync.calls import file
-from tests.calls.programs import FAKE_DSL, KERNELS, record, start
+from tests.calls.programs import DSL, FAKE_DSL, KERNELS, record, start
 
 
 @pytest.fixture
@@ -68,6 +68,17 @@ def test_a_kernel_from_a_warm_cache_is_recorded(program):
     root = program("import own\nown.launch_cached(5)")
     record(root)
     assert arguments(root) == [{"size": 5}]
+
+
+def test_a_step_that_has_moved_is_said_and_kept_in_the_file(program, tree):
+    root = program("import own\nown.launch(1)")
+    module = f"{DSL}/base_dsl/dsl.py"
+    tree({module: FAKE_DSL[module].replace("compile_and_cache", "lower")})
+    assert "warning: this release has no cutlass.base_dsl.dsl.BaseDSL" in record(root).stderr
+    (root / "serve.py").write_text("import own\nown.launch(1)\nown.launch_cached(2)")
+    assert "described 1 of 1" in record(root).stderr
+    [entry] = file.read(root).undescribed
+    assert "compile_and_cache, so kernels of nvidia-cutlass-dsl may be missing" in entry["reason"]
 
 
 def test_recording_again_adds_and_replace_does_not(program):

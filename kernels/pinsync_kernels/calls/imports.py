@@ -2,8 +2,10 @@
 
 import importlib
 import sys
+import traceback
 from collections.abc import Callable
-from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
+from functools import partial
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -14,6 +16,8 @@ from pinsync_kernels.calls.recorder.qualified_names import attribute, bare_funct
 from pinsync_kernels.calls.recorder.sources import is_kernel_file
 from pinsync_kernels.harness import ledger
 from pinsync_kernels.harness.blame import BASE, PACKAGES, Inconclusive, outcome_of
+from pinsync_kernels.harness.import_watcher import ImportWatcher
+from pinsync_kernels.harness.messages import describe
 
 Result = TypeVar("Result")
 
@@ -23,24 +27,19 @@ class Gone(Exception):
 
 
 class _Finder:
-    """Supplies the modules that were found to be absent, and amends those that need it."""
+    """Supplies the modules that were found to be absent."""
 
     def __init__(self) -> None:
         self.absent: set[str] = set()
+        # The top-level packages that hold recorded code.
+        self.servers: set[str] = set()
+        # Why the `__init__` of each of their half-imported packages stopped.
+        self.half_imported: dict[str, str] = {}
 
     def find_spec(self, name: str, path: Any, target: object = None) -> ModuleSpec | None:
         if name in self.absent or isinstance(_parent(name), stand_ins.Absent):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        spec = PathFinder.find_spec(name, path) if name in stand_ins.REPLACED else None
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_amend(module: ModuleType) -> None:
-                execute(module)
-                vars(module).update(stand_ins.REPLACED[name])
-
-            vars(spec.loader)["exec_module"] = execute_and_amend
-        return spec
+        return None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return stand_ins.Absent(spec.name)
@@ -55,7 +54,13 @@ _finder = _Finder()
 def install() -> None:
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+        for name in stand_ins.REPLACED:
+            sys.meta_path.insert(0, ImportWatcher(name, partial(_amend, name)))
         stand_ins.answer_for_servers()
+
+
+def _amend(name: str) -> None:
+    vars(sys.modules[name]).update(stand_ins.REPLACED[name])
 
 
 def doing_without(work: Callable[[], Result]) -> Result:
@@ -66,13 +71,31 @@ def doing_without(work: Callable[[], Result]) -> Result:
     while True:
         try:
             return work()
-        except ImportError as error:
-            name = _dispensable(error)
-            if not name or name in _finder.absent:
+        except Exception as error:
+            name = _dispensable(error) if isinstance(error, ImportError) else None
+            if name and name not in _finder.absent:
+                ledger.current().left_out(f"{name}, which is not installed or does not load here")
+                _finder.absent.add(name)
+            elif package := _package_in_the_way(error):
+                _enter_package(package)
+            elif isinstance(error, ImportError) and error.name in _finder.half_imported:
+                why = _finder.half_imported[error.name]
+                raise Inconclusive(f"the call needs all of {error.name}: {why}") from error
+            else:
                 raise
             ledger.current().expected(error)
-            ledger.current().left_out(f"{name}, which is not installed or does not load here")
-            _finder.absent.add(name)
+
+
+def _package_in_the_way(error: Exception) -> str | None:
+    """The outermost of the server's own packages whose `__init__` the error has cut short."""
+    if outcome_of(error, "import").verdict == "failed":
+        return None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        name = frame.f_globals.get("__name__", "")
+        is_an_init = frame.f_code.co_name == "<module>" and "__path__" in frame.f_globals
+        if is_an_init and name not in sys.modules and name.partition(".")[0] in _finder.servers:
+            return str(name)
+    return None
 
 
 def find_function(name: str) -> FunctionType:
@@ -104,6 +127,8 @@ def _module_of(name: str) -> tuple[ModuleType, str]:
     if not is_nameable(module):
         raise Inconclusive(f"{name} is of the standard library, which a recording does not name")
     parts = module.split(".")
+    if parts[0] not in PACKAGES | BASE:
+        _finder.servers.add(parts[0])
     for length in range(1, len(parts)):
         _enter_package(".".join(parts[:length]))
     if module not in sys.modules:
@@ -125,6 +150,7 @@ def _enter_package(name: str) -> None:
     except Exception as error:
         if outcome_of(error, "import").verdict == "failed":
             raise
+        _finder.half_imported[name] = describe(error)
         print(f"{name} is left half imported: {error!r}", file=sys.stderr)
         ledger.current().left_out(f"part of the `__init__` files of {name.partition('.')[0]}")
 

@@ -39,7 +39,7 @@ class Absent(ModuleType):
     def __getitem__(self, _item: object) -> "Absent":
         return self()  # type: ignore[no-any-return]
 
-    __or__ = __ror__ = __getitem__
+    __or__ = __ror__ = __add__ = __radd__ = __getitem__
 
     def _refuse(self) -> NoReturn:
         raise Inconclusive(
@@ -99,6 +99,8 @@ def answer_for_servers() -> None:
     """Servers ask about the GPU through their own layers. These answer as torch does."""
     platforms = sys.modules["vllm.platforms"] = Absent("vllm.platforms")
     vars(platforms)["current_platform"] = _Platform()
+    # It asks whether this is a build for CPUs. With no answer, it would do without Triton.
+    vars(platforms)["vllm_version_matches_substr"] = lambda _substring: False
 
 
 # Module -> what replaces its functions, once it is imported.

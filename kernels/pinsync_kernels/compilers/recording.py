@@ -7,7 +7,7 @@ recorder. So their imports are relative, and of the standard library alone.
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
-from types import FrameType, FunctionType, MappingProxyType
+from types import FrameType, MappingProxyType
 from typing import Any, NamedTuple
 
 
@@ -16,7 +16,7 @@ class BareLaunch(NamedTuple):
 
     # What the program holds: the function under its decorators.
     kernel: object
-    function: FunctionType
+    function: Any
     arguments: Mapping[str, Any]
     # The grid, and the compiler's own options.
     options: Mapping[str, Any]

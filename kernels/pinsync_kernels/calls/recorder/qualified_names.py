@@ -54,7 +54,7 @@ def bare_function(module: ModuleType, qualified: str) -> FunctionType | None:
 
 def _inside(wrapper: Any) -> Iterator[Any]:
     for name in _WRAPPED:
-        if callable(inner := getattr(wrapper, name, None)):
+        if (inner := getattr(wrapper, name, None)) is not None:
             yield inner
     if isinstance(wrapper, FunctionType):
         for cell in wrapper.__closure__ or ():

@@ -1,5 +1,6 @@
 """Arguments as JSON: their structure and settings, and none of the data that they carry."""
 
+import ast
 import dataclasses
 import enum
 import math
@@ -106,7 +107,7 @@ class Describer:
 
     def fields(self, fields: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
         return {
-            name: None if _is_compiled(value) else self._describe(value, name, depth)
+            name: None if _is_made_from_code(value) else self._describe(value, name, depth)
             for name, value in fields.items()
         }
 
@@ -154,6 +155,20 @@ def _wrapped_scalar(value: Any) -> dict[str, Any] | None:
 def _is_a(value: Any, module: str, kind: str) -> bool:
     """Imports nothing: a value's class is loaded already."""
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+
+def _is_made_from_code(value: Any) -> bool:
+    """A kernel, or source that a library has parsed, as vLLM does to plan its warm-up."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return any(_is_source(getattr(value, f.name, None)) for f in dataclasses.fields(value))
+    return _is_compiled(value)
+
+
+def _is_source(value: Any) -> bool:
+    """Its syntax, or the namespace that it is evaluated in."""
+    if type(value) is tuple:
+        return any(map(_is_source, value))
+    return isinstance(value, ast.AST) or (type(value) is dict and "__builtins__" in value)
 
 
 def _is_compiled(value: Any) -> bool:
