@@ -12,6 +12,7 @@ from pinsync_kernels.harness import patches
 from pinsync_kernels.simulated_gpu import (
     autograd,
     device,
+    dlpack,
     driver,
     graphs,
     native_code,
@@ -45,7 +46,7 @@ def simulate(target: Target, cuda: str = "cu13") -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         device.install(undo, target, cuda)
         driver.install(undo, target)
-        for part in (streams, graphs, tensors, autograd, native_code, operators):
+        for part in (streams, graphs, dlpack, tensors, autograd, native_code, operators):
             part.install(undo)
         # torch's rules for shapes import its compiler, which no case should have to wait for.
         importlib.import_module("torch._dynamo")

@@ -1,12 +1,13 @@
 """The simulated GPU's memory. It is the host's, and costs nothing until it is written to."""
 
-import ctypes
 import mmap
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+
+from pinsync_kernels.simulated_gpu.dlpack import relabelled
 
 CPU = torch.device("cpu")
 GPU = torch.device("cuda", 0)
@@ -16,11 +17,6 @@ _FLAGS = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
 # torch's allocator hands out multiples of this.
 _BLOCK_BYTES = 512
 _LARGEST_ORDINARY_BYTES = 1 << 24
-_DLPACK_CUDA = 2
-
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 @dataclass
@@ -64,7 +60,7 @@ def allocate(
     if device.type == "cuda":
         USAGE.add(rounded)
         weakref.finalize(pages, USAGE.add, -rounded).atexit = False
-        flat = _relabelled(flat)
+        flat = relabelled(flat)
     relaid: torch.Tensor = torch.ops.aten.as_strided.default._op_dk(
         torch._C.DispatchKey.CPU, flat.view(dtype), shape, stride, 0
     )
@@ -92,11 +88,3 @@ def span(shape: Sequence[int], stride: Sequence[int]) -> int:
     if not all(shape):
         return 0
     return 1 + sum((size - 1) * step for size, step in zip(shape, stride, strict=True))
-
-
-def _relabelled(tensor: torch.Tensor) -> torch.Tensor:
-    """Through a DLPack record, in which the device's type follows the address."""
-    capsule = torch._C._to_dlpack(tensor)
-    record = _capsule_pointer(capsule, b"dltensor")
-    ctypes.c_int32.from_address(record + ctypes.sizeof(ctypes.c_void_p)).value = _DLPACK_CUDA
-    return torch._C._from_dlpack(capsule)
