@@ -10,7 +10,7 @@ import argparse
 import ast
 import json
 import os
-import shutil
+import re
 import statistics
 import subprocess
 import sys
@@ -61,7 +61,15 @@ class Clone:
     def move_to(self, commit: str) -> None:
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.git("clean", "--quiet", "--force", "-d")
-        shutil.copy(self._settings, self.root)
+        lines = self._settings.read_text().splitlines(keepends=True)
+        (self.root / SETTINGS).write_text("".join(filter(self._names_no_later_test, lines)))
+
+    def _names_no_later_test(self, line: str) -> bool:
+        """pytest would refuse the whole selection over one test that is not written yet."""
+        if not (named := re.fullmatch(r'\s*"([^":]+\.py)(?:::\w+)*?(?:::(\w+))?",?\s*', line)):
+            return True
+        file = self.root / named[1]
+        return file.exists() and (not named[2] or f" {named[2]}(" in file.read_text())
 
     def pinsync(self, *words: str | Path) -> Run:
         command = [sys.executable, "-m", "pinsync", *words, "--format", "json"]
@@ -161,7 +169,9 @@ def measure_history(clone: Clone, commits: Sequence[str], full: Run) -> None:
         clone.move_to(commit)
         run = clone.gate(f"{commit}~")
         shares.append(run.seconds / full.seconds)
-        print(f"  {commit[:8]}: {len(run.rerun)} cases, {shares[-1]:.1%}", flush=True)
+        print(f"  {commit[:8]}: {len(run.rerun)} cases, {shares[-1]:.1%}", end="")
+        undecided = sum(r["verdict"] == "inconclusive" and not r["gap"] for r in run.rerun)
+        print(f" ({undecided} could not decide)" if undecided else "", flush=True)
     median, mean = statistics.median(shares), statistics.mean(shares)
     print(f"over {len(commits)} commits: a median of {median:.1%} of a full run; mean {mean:.1%}")
 
