@@ -115,3 +115,44 @@ def test_a_candidate_must_give_the_current_stack_s_outputs(tree):
     assert results["scale"]["stage"] == results["unwritten"]["stage"] == "numerics"
     assert "relative error 0.01 " in results["scale"]["error"]
     assert "2 values of `result` are NaN" in results["unwritten"]["error"]
+
+
+TRITON = """
+from importlib.metadata import version
+
+import torch
+import triton
+import triton.language as tl
+
+@triton.jit
+def multiply(source, target, factor, BLOCK: tl.constexpr):
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(target + places, factor * tl.load(source + places))
+
+def scale(x, drifts=False):
+    out = torch.empty_like(x)
+    factor = 2.02 if drifts and version("quack-kernels") == "0.6.3" else 2.0
+    multiply[(2,)](x, out, factor, 32 if drifts else 64)
+    return out
+"""
+
+
+@pytest.mark.wheels
+def test_triton_s_launchers_and_bare_launches_are_compared_too(tree):
+    program = """
+from tiles import multiply, scale
+scale(x)
+scale(x[0], drifts=True)
+multiply[(8,)](x, torch.empty_like(x), 3.0, 16)
+"""
+    pins = "nvidia-cutlass-dsl[cu13]==4.6.2\nquack-kernels==0.6.4\n"
+    tree({"tiles.py": TRITON, "requirements.txt": pins})
+    root, calls = record(tree, program)
+    target = next(iter(find_gpus()))
+    words = ("--probe=calls", f"--target={target}", "--pair=4.6.2,0.6.3", "--format=json")
+    results = json.loads(pinsync(root, "verify", *words).stdout)["results"]
+    verdicts = {result["case"]: result["verdict"] for result in results}
+    names = [call["name"] for call in file.read(root).calls]
+    wanted = ["failed" if "drifts" in arguments else "ran" for arguments in calls]
+    assert len(calls) == 3
+    assert [verdicts[name] for name in names] == wanted

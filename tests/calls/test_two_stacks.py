@@ -91,3 +91,20 @@ def test_no_stack_is_its_own_reference(tree, candidate, current, reference):
     resolver = SimpleNamespace(candidate=lambda pair, cuda: pair.argument)
     tried = SimpleNamespace(pins=Pins.parse(candidate), cuda="cu13")
     assert reference_for(resolver, root, tried, CALLS_FILE, Pins.parse(current)) == reference
+
+
+@pytest.mark.parametrize(
+    ("candidate", "reference"), [("3.9.0", "triton==3.7.1"), ("3.7.1", "triton==3.6.0")]
+)
+def test_another_triton_is_compared_with_the_current_or_the_recorded_one(
+    tree, candidate, reference
+):
+    note = {"function": "a:f", "folder": ".", "kernels": [], "arguments": {}}
+    note["compilers"] = {"triton": "3.6.0"}
+    root = tree({CALLS_FILE: file.dump(from_notes([note]))})
+    resolver = SimpleNamespace(
+        candidate=lambda pins, cuda: pins.argument,
+        completed=lambda pins: Pins.parse("triton==3.7.1"),
+    )
+    tried = SimpleNamespace(pins=Pins.parse(f"triton=={candidate}"), cuda="cu13")
+    assert reference_for(resolver, root, tried, CALLS_FILE, tried.pins) == reference

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 from pinsync_kernels.compilers.interface import Compiler, Setup
+from pinsync_kernels.compilers.tilelang.recording import NEW_KERNEL
 from pinsync_kernels.harness import ledger, patches
 from pinsync_kernels.harness.blame import Inconclusive
 
@@ -57,4 +58,4 @@ def _refuse_builds(reason: str) -> None:
         with ledger.current().attempt("compile"):
             raise Inconclusive(reason)
 
-    patches.wrap_all({"tilelang:JITKernel.__init__": watched_kernel})
+    patches.wrap_all({NEW_KERNEL: watched_kernel})
