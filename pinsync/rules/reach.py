@@ -1,5 +1,6 @@
 """The declarations and installs that `pin` reaches."""
 
+from pinsync.model.pair import PAIR
 from pinsync.model.pins import Pins
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import platform_of
@@ -20,11 +21,14 @@ def is_moved_by_pin(analysis: Analysis, pin: Declaration) -> bool:
 
 def assessed_after_pin(analysis: Analysis, pins: Pins) -> list[AssessedInstall]:
     """Of the root, and of every other install in which these pins would move a declaration."""
-    touched = [analysis.installs[0]]
-    for install, _, _ in analysis.assessed.installs[1:]:
+    assessed = analysis.assessed
+    found = assessed.with_pins(analysis.installs[0], pins)
+    for install, _, _ in assessed.installs[1:]:
         if not install.is_optional and _is_touched(analysis, install, pins):
-            touched.append(install)
-    return [each for install in touched for each in analysis.assessed.with_pins(install, pins)]
+            # Outside the root, no pin of another member than the pair's is ever added.
+            written = (each for each in pins.items if each[0] in PAIR or install.named(each[0]))
+            found += assessed.with_pins(install, pins._replace(items=tuple(written)))
+    return found
 
 
 def _is_touched(analysis: Analysis, install: Install, pins: Pins) -> bool:

@@ -141,3 +141,10 @@ def test_compare_takes_any_member(cli, tree):
     pairs = [f"--pair=4.8.0,0.6.5,{TVM_FFI}=={version}" for version in ("0.1.11", "0.1.16")]
     run = cli("compare", root, *pairs, "--target", "100", "--probe", "canary/plain*", "--offline")
     assert (run.code, "0.1.11" in run.out, "0.1.16" in run.out) == (0, True, True), run
+
+
+def test_a_file_is_not_judged_with_a_pin_that_it_would_not_get(cli, tree):
+    image = f"FROM x\nRUN pip install '{DSL}[cu13]==4.6.0' {QUACK}==0.6.1 tilelang==0.1.11\n"
+    root = tree({"requirements.txt": f"{PAIR}{TVM_FFI}==0.1.10\n", "Dockerfile": image})
+    run = cli("pin", "4.6.2,0.6.4", f"{TVM_FFI}==0.1.11", root)
+    assert (run.code, "tilelang 0.1.11 + apache-tvm-ffi 0.1.16" in run.out) == (1, True)
