@@ -85,9 +85,13 @@ def with_uv(
     ]
     with tempfile.TemporaryDirectory() as scratch:
         locked = Path(scratch, "locked.txt")
-        locked.write_text("".join(f"{name}=={version}\n" for name, version in install.locked))
+        # As `uv sync` keeps them. Of a package that forks, the lock does not say which is meant.
+        kept = [(name, version) for name, version in install.locked if not install.locks(name)[1:]]
+        locked.write_text(
+            "".join(f"{name}=={version}\n" for name, version in kept if name in MEMBERS)
+        )
         # So that no build backend is fetched, such as those that download a wheel from elsewhere.
-        words += ["--no-build-isolation", "-o", str(locked)]
+        words += ["--no-build-isolation", "--constraints", str(locked)]
         if not left_out and is_self_contained(path, install):
             kind, _, name = install.section.partition(":")
             words += [path.name, *((f"--{kind}", name) if name else ())]

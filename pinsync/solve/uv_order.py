@@ -71,7 +71,7 @@ class _Walker:
     def _decide(self, name: str) -> bool:
         line = self._matching(self._needs[name])
         extras = {"", *(extra for need in self._needs[name] for extra in need.extras)}
-        culprits = []
+        obstacles = []
         for release in line:
             if release in self._dead_ends:
                 continue
@@ -82,10 +82,10 @@ class _Walker:
                 self.decided[name] = release
                 self._add(needs)
                 return True
-            culprits.append(unmet.name)
+            obstacles.append(unmet)
             if self._swaps(release, unmet.name):
                 return False
-        return self._steps_over(name, culprits) if line else True
+        return self._steps_over(name, obstacles) if line else True
 
     def _swaps(self, refused: Release, culprit: str) -> bool:
         """Counts a conflict. True if it is the one that puts a decided package last."""
@@ -100,12 +100,19 @@ class _Walker:
         self._dead_ends.clear()
         return True
 
-    def _steps_over(self, name: str, culprits: Sequence[str]) -> bool:
+    def _steps_over(self, name: str, unmet: Sequence[Need]) -> bool:
         """No release fits, so the latest decision that had a say is taken back, if there is one."""
-        involved = set(culprits)
-        for package in (name, *culprits):
-            origins = (need.origin for need in self._needs.get(package, ()))
-            involved.update(origin.name for origin in origins if isinstance(origin, Release))
+        first, *later = self._needs[name]
+        causes = [first, *(need for need in later if need.specifier)]
+        involved = set()
+        for need in unmet:
+            # A decided package is in the way by its own version, whoever else needs it.
+            if need.name in self.decided:
+                involved.add(need.name)
+            else:
+                earlier = self._needs.get(need.name, [])
+                causes += [each for each in earlier if not self._matching([each, need])] or earlier
+        involved.update(each.origin.name for each in causes if isinstance(each.origin, Release))
         latest = next((each for each in reversed(self.decided) if each in involved), None)
         if latest is None:
             return True
