@@ -85,11 +85,9 @@ def with_uv(
     ]
     with tempfile.TemporaryDirectory() as scratch:
         locked = Path(scratch, "locked.txt")
-        # As `uv sync` keeps them. Of a package that forks, the lock does not say which is meant.
-        kept = [(name, version) for name, version in install.locked if not install.locks(name)[1:]]
-        locked.write_text(
-            "".join(f"{name}=={version}\n" for name, version in kept if name in MEMBERS)
-        )
+        # As `uv sync` keeps them. Where the lock forks, uv may take any between its ends.
+        held = {name: install.locks(name) for name in MEMBERS if install.locks(name)}
+        locked.write_text("".join(f"{n}>={v[0]},<={v[-1]}\n" for n, v in held.items()))
         # So that no build backend is fetched, such as those that download a wheel from elsewhere.
         words += ["--no-build-isolation", "--constraints", str(locked)]
         if not left_out and is_self_contained(path, install):
