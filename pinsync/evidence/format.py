@@ -4,15 +4,14 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from packaging.version import Version
 
 from pinsync.evidence.case_json import case_fields, expect, load_case, texts, texts_by_name
 from pinsync.evidence.inputs import UNKNOWN, portable
-from pinsync.evidence.model import Build, CaseResult, Conditions, Record
+from pinsync.evidence.model import Build, CaseResult, Conditions, LazyCases, Record
 from pinsync.evidence.table import Table, group_name
 from pinsync.model.errors import InputError
 
@@ -121,22 +120,23 @@ class _NumberedGroups:
 _Groups = _NamedGroups | _NumberedGroups
 
 
-class _DeferredCases(Mapping[str, CaseResult]):
+class _DeferredCases(LazyCases):
     """Built when they are first looked at. Most records are ruled out by their conditions."""
 
     def __init__(self, stored: dict[str, Any], groups: _Groups) -> None:
         self._stored = stored
         self._groups = groups
+        self._built: dict[str, CaseResult] = {}
 
-    @cached_property
-    def built(self) -> dict[str, CaseResult]:
-        return {
-            name: _load_stored_case(expect(dict, fields), self._groups)
-            for name, fields in self._stored.items()
-        }
+    def failed(self) -> list[str]:
+        return [name for name, fields in self._stored.items() if fields["verdict"] == "failed"]
 
     def __getitem__(self, name: str) -> CaseResult:
-        return self.built[name]
+        if name not in self._built:
+            # A copy, since loading takes it apart and `failed` still reads it.
+            fields = dict(expect(dict, self._stored[name]))
+            self._built[name] = _load_stored_case(fields, self._groups)
+        return self._built[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._stored)

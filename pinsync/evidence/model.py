@@ -1,5 +1,6 @@
 """Records: what one combination of packages did on one target."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Literal, NamedTuple, TypeAlias
@@ -114,6 +115,14 @@ class Conditions(NamedTuple):
         return Pins.core_of(self.versions)
 
 
+class LazyCases(Mapping[str, CaseResult]):
+    """Cases that are built when they are looked at, and that know their verdicts before that."""
+
+    @abstractmethod
+    def failed(self) -> list[str]:
+        """The names of those that failed."""
+
+
 class Record(NamedTuple):
     """The results of one suite under one set of conditions."""
 
@@ -128,4 +137,6 @@ class Record(NamedTuple):
 
     @property
     def failures(self) -> dict[str, CaseResult]:
+        if isinstance(self.cases, LazyCases):
+            return {name: self.cases[name] for name in self.cases.failed()}
         return {name: case for name, case in self.cases.items() if case.verdict == "failed"}
