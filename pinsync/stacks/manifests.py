@@ -173,8 +173,9 @@ def _floors(search: Search, bounds: dict[str, Domain]) -> dict[str, Domain]:
 
 def _clash(search: Search) -> Clash:
     if search.dead_end is None:
-        # Nothing clashed, but all that fits is yanked.
-        return Clash(search.asked[0])
+        yanked = (name for name in search.asked if search.is_all_yanked(name))
+        name = next(yanked, search.asked[0])
+        return Clash(name, reason=f"all that fits {name}{search.limit(name)} is yanked")
     name, picks = search.dead_end
     links = tuple(link for link in picks.links if link.needed == name and link.specifier)
     chain = (each for link in links for each in picks.chain(link.package))

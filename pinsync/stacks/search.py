@@ -156,6 +156,9 @@ class Search:
         later = self._knowledge.released_since(name, cutoff)
         return tuple(each for each in admitted if each not in later or each in locked)
 
+    def is_all_yanked(self, name: str) -> bool:
+        return all(self._knowledge.is_yanked(name, each) for each in self.declared(name))
+
     def is_too_new(self, name: str) -> bool:
         """Whether `exclude-newer` alone leaves a package without a release."""
         return not self.declared(name) and bool(self._admitted_at_any_date(name))

@@ -93,3 +93,10 @@ def test_a_pin_that_is_newer_than_the_cutoff_cannot_be_installed(cli, tree):
 def test_a_cutoff_that_is_no_date_is_refused(cli, tree):
     run = cli("check", tree(with_cutoff("'soon'")))
     assert (run.code, "exclude-newer cannot be 'soon'" in run.err) == (2, True)
+
+
+def test_a_cutoff_that_leaves_only_a_yanked_release(cli, tree):
+    table = "[tool.uv]\nexclude-newer = '2026-02-26'\n"
+    root = tree({"pyproject.toml": pyproject("flashinfer-python", "flash-attn-4", more=table)})
+    run = cli("check", root)
+    assert (run.code, "all that fits flash-attn-4 is yanked" in run.out) == (1, True)

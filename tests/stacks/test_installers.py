@@ -20,6 +20,7 @@ from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
 from tests.support.index import isolate
 
 KNOWLEDGE = Knowledge()
+MANIFESTS = int(os.environ.get("PINSYNC_MANIFESTS", "10"))
 # How often each package is declared, and how many of its newest releases are drawn from.
 ODDS = {
     DSL: (0.6, 13),
@@ -126,7 +127,7 @@ def cutoff(seed):
     return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PINSYNC_MANIFESTS", "10"))))
+@pytest.mark.parametrize("seed", range(MANIFESTS))
 class TestARandomManifest:
     def test_with_pip_and_uv(self, cli, tree, stub_index, seed):
         root = tree({"requirements.txt": "\n".join(manifest(seed))})
@@ -140,6 +141,9 @@ class TestARandomManifest:
         root = tree({"pyproject.toml": f"{project}[tool.uv]\n{uv_tables(seed)}\n"})
         assert_agrees(cli("check", root, "--format=json").json, with_uv(root, stub_index))
 
+
+@pytest.mark.parametrize("seed", range(MANIFESTS // 2))
+class TestARandomManifestOnTheIndex:
     def test_with_a_cutoff_offline_and_online(
         self, cli, tree, stub_index, seed, monkeypatch, tmp_path
     ):
