@@ -174,6 +174,12 @@ def test_dependent_launch_is_asked_for_only_where_the_gpu_has_it(
     assert Call(call, shrink=False)() == (True, (), 5, {"use_pdl": is_on, "disable_pdl": True})
 
 
+@pytest.mark.parametrize("name", ["num_kv_splits", "out_seq_lens", "dst_indptr"])
+def test_what_may_be_unwritten_memory_is_not_read(name):
+    leftovers = torch.tensor([31337], dtype=torch.int32)
+    assert "values" not in entry("echo", **{name: leftovers})["arguments"][name]
+
+
 def test_the_outermost_function_with_tensors_is_chosen(own):
     assert own.outer(torch.ones(2))["function"] == "own:outer"
     assert own.build(2)["function"] == "own:build"

@@ -24,7 +24,8 @@ def convert(source, target, size, KIND: tl.constexpr, BLOCK: tl.constexpr):
 @triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=["size"])
 @triton.heuristics({"EVEN": lambda arguments: arguments["size"] % 2 == 0})
 @triton.jit
-def clear(target, size, EVEN: tl.constexpr, BLOCK: tl.constexpr):
+def clear(target, size, old_lens, new_lens, EVEN: tl.constexpr, BLOCK: tl.constexpr):
+    tl.store(new_lens, tl.load(old_lens) + 1)
     places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(target + places, EVEN, mask=places < size)
 
@@ -42,7 +43,8 @@ class Model:
     def forward(self, x):
         grid = lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)
         convert[grid](x, x, x.numel(), KIND=tl.float8e4nv, BLOCK=128, num_warps=2)
-        clear[grid](x, x.numel())
+        old, new = (torch.tensor([n], dtype=torch.int32, device="cuda") for n in (7, 31337))
+        clear[grid](x, x.numel(), old, new)
 """
 # Runs as a server would, except that the harness stands in for the GPU.
 SERVER = """
@@ -85,6 +87,9 @@ def test_launchers_and_bare_launches_are_recorded_and_replayed(cli, tree, tmp_pa
     functions = ["ops:clear", "ops:convert", "ops:narrow", "ops:narrow"]
     assert [call["function"] for call in calls] == functions
     assert all(call["compilers"] == {"triton": TRITON} and "pair" not in call for call in calls)
+    # A kernel's output holds whatever was in that memory, such as tokens.
+    lengths = [calls[0]["arguments"][name].get("values") for name in ("old_lens", "new_lens")]
+    assert lengths == [[7], None]
     launch = {"keywords": {"grid": {"tuple": [8]}, "num_warps": 2}}
     assert calls[1]["arguments"]["__launch__"] == launch
 

@@ -14,6 +14,7 @@ CACHE_BYTES = 32 << 20
 FEWEST_PAGES = 64
 
 _SCRATCH = re.compile(r"workspace|semaphore|counter|lock(s|$)|barrier", re.IGNORECASE)
+_SPLITS = re.compile(r"(^|_)splits(_|$)", re.IGNORECASE)
 _SCALES = re.compile(r"scale|(^|_)sf", re.IGNORECASE)
 # Moderate and finite both as E8M0 and as E4M3.
 _SCALE_BYTES = (120, 127)
@@ -75,7 +76,7 @@ def _integers(spec: dict[str, Any], name: str, pages: int | None) -> torch.Tenso
     counting = torch.arange(math.prod(shape), device=device).reshape(shape)
     if STARTS.search(name):
         return counting
-    if LENGTHS.search(name):
+    if LENGTHS.search(name) or _SPLITS.search(name):
         return torch.ones_like(counting)
     # Backwards, so that a kernel that ignored the table would read other pages.
     return pages - 1 - counting % pages if pages and PAGE_TABLE.search(name) else None

@@ -20,6 +20,8 @@ class BareLaunch(NamedTuple):
     arguments: Mapping[str, Any]
     # The grid, and the compiler's own options.
     options: Mapping[str, Any]
+    # The parameters that it is seen to read and not to write. Any other may be unwritten memory.
+    inputs: Collection[str]
 
 
 class Recordable:

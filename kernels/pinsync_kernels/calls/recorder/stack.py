@@ -90,7 +90,7 @@ def _describe_launch(launch: BareLaunch, root: Path) -> Described:
     if not compilers_in(launch.function.__code__.co_filename):
         raise Indescribable("it is a kernel of the compiler's own, or of torch")
     place = origin(namespace, root)
-    describer = Describer(launch.arguments)
+    describer = Describer(launch.arguments, launch.inputs)
     arguments = {name: describer.argument(name, value) for name, value in launch.arguments.items()}
     arguments[LAUNCH] = {"keywords": describer.fields(launch.options)}
     call = {"function": _name_of_kernel(launch), **place, "arguments": arguments}

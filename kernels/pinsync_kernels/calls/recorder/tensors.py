@@ -11,8 +11,10 @@ from .sources import Indescribable
 
 # What a tensor of integers holds is known only by its name.
 STARTS = re.compile(r"(^|_)(cu_\w*(lens?|lengths?)|indptr|start_loc|offsets)(_|$)", re.IGNORECASE)
-LENGTHS = re.compile(r"seqlens?|seqused|(^|_)(lens|lengths|kv_splits)(_|$)", re.IGNORECASE)
+LENGTHS = re.compile(r"seqlens?|seqused|(^|_)(lens|lengths)(_|$)", re.IGNORECASE)
 PAGE_TABLE = re.compile(r"(page|block)_?(tables?|indices|ids)|kv_indices$", re.IGNORECASE)
+# Until a kernel has written to it, such a tensor holds what was in its memory, which may be tokens.
+_OUTPUT = re.compile(r"(^|_)(out|output|dst|dest)(_|$)", re.IGNORECASE)
 _CACHE = re.compile(r"^([kv]|kv|key|value)(_buffer)?$|cache|pool", re.IGNORECASE)
 
 MOST_VALUES = 16_384
@@ -21,17 +23,20 @@ _ALIGNMENT = 16
 _RELAXED_CAPTURE = 2
 
 
-def describe_tensor(tensor: Any, name: str, has_page_table: bool) -> dict[str, Any]:
+def describe_tensor(
+    tensor: Any, name: str, has_page_table: bool, is_an_input: bool = True
+) -> dict[str, Any]:
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or any(type(size) is not int for size in tensor.shape):
         raise Indescribable("is a sparse or symbolic tensor")
     shape, stride = list(tensor.shape), list(tensor.stride())
     width = tensor.element_size()
+    holds_lengths = is_an_input and is_length(name) and not _OUTPUT.search(name)
     optional = {
         "offset": tensor.storage_offset() * width % _ALIGNMENT // width,
         "requires_grad": tensor.requires_grad,
         "paged": has_page_table and _is_cache(name, stride),
-        "values": in_runs(_lengths(tensor) or []) if is_length(name) else None,
+        "values": in_runs(_lengths(tensor) or []) if holds_lengths else None,
     }
     return {
         "tensor": str(tensor.dtype).removeprefix("torch."),

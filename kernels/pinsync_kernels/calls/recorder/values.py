@@ -7,7 +7,7 @@ import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from .compilers import RECORDABLE
@@ -26,7 +26,9 @@ _ADDRESSES = range(1 << 40, 1 << 56)
 class Describer:
     """Describes the arguments of one call."""
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, arguments: Mapping[str, Any], inputs: Collection[str] | None = None) -> None:
+        """Only the tensors with the names in `inputs` are read, where those are known."""
+        self._inputs = inputs
         self.has_tensors = False
         # Whether an argument is an object with a state, such as `self`.
         self.has_state = False
@@ -51,7 +53,8 @@ class Describer:
             return _scalar(value, name)
         if _is_a(value, "torch", "Tensor"):
             self.has_tensors = True
-            return describe_tensor(value, name, self._has_page_table)
+            is_an_input = self._inputs is None or name in self._inputs
+            return describe_tensor(value, name, self._has_page_table, is_an_input)
         if setting := _setting(value):
             return setting
         if isinstance(value, dict):

@@ -14,6 +14,8 @@ COMPILING = ("triton:compile", "triton.compiler:compile")
 _NOT_OPTIONS = ("grid", "warmup", "debug", "instrumentation_mode")
 # Triton builds the kernel and holds it to the GPU's limits, and then launches nothing.
 _EMPTY_GRID = (0,)
+_LOADED = re.compile(r"\bload\(\s*(\w+)")
+_STORED = re.compile(r"\b(?:store|atomic_\w+)\(\s*(\w+)")
 
 
 class Triton(Recordable):
@@ -56,7 +58,9 @@ class Triton(Recordable):
                 arguments[name] = value
             elif name not in _NOT_OPTIONS:
                 options[name] = value
-        return BareLaunch(kernel, innermost["self"].fn, arguments, options)
+        jitted = innermost["self"]
+        inputs = set(_LOADED.findall(jitted.src)) - set(_STORED.findall(jitted.src))
+        return BareLaunch(kernel, jitted.fn, arguments, options, inputs)
 
     def launcher(
         self, kernel: Any, options: Mapping[str, Any]
