@@ -158,6 +158,7 @@ COMPARISONS = [
     "if (y - x).abs().max() > 1e-3: pytest.fail('far')",
     "worst = max(abs(y.max().item()), 1); far = [worst * 2]; assert far[0] < 1",
     "(lambda error: unittest.TestCase().assertLess(error, 0))(y.sum().item())",
+    "filled = torch.full([4], 9, device='cuda'); double(x); assert (filled == 1).all()",
     "unittest.TestCase().assertGreater(float(y.sum()), 1)",
     "numpy.testing.assert_allclose(y.cpu().numpy(), 7)",
 ]

@@ -160,6 +160,12 @@ def test_torch_compile_and_cuda_cpp_are_said_to_be_left_out(book):
     assert [each.partition(",")[0] for each in said] == ["torch.compile", "pinsync_native::scale"]
 
 
+def test_the_profiler_and_an_operator_that_only_a_gpu_has_stop_nothing():
+    with gpu(), torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+        half, total = torch.ones(2, 2, device="cuda").half(), torch.zeros(2, 2, device="cuda")
+        assert torch.addmm(total, half, half, out_dtype=torch.float32, out=total) is total
+
+
 def test_a_torch_with_no_idle_guard_gets_the_cpus(monkeypatch):
     monkeypatch.delattr(torch._C, "_ensureCUDADeviceGuardSet")
     with gpu():

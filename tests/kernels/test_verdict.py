@@ -9,7 +9,7 @@ from pinsync_kernels.harness import ledger
 from pinsync_kernels.harness.cubin import read_cubin
 from pinsync_kernels.harness.definitions import Definition
 from pinsync_kernels.harness.limits import Launch
-from pinsync_kernels.harness.verdict import verdict
+from pinsync_kernels.harness.verdict import cut_short, verdict
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.targets import TARGETS
 from tests.kernels.fake_compiler import build, cubin
@@ -116,6 +116,13 @@ def test_an_autotuner_may_drop_a_configuration_if_it_keeps_another(outcome, size
     inside("library.autotuner", tune)()
     inside("library.autotuner", build(broken))()
     assert bool(outcome().gap) == is_a_gap
+
+
+def test_a_test_that_is_killed_keeps_what_it_had_built(book, request):
+    assert cut_short("slow", book.events(), H100, None).verdict == "inconclusive"
+    build(sound)()
+    found = cut_short("slow", book.events(), H100, request.config.rootpath)
+    assert (found.gap, found.definitions) == ("cut short: slow", (f"{HERE}:sound",))
 
 
 def test_a_kernel_from_a_cache_is_a_gap(outcome, book):

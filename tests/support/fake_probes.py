@@ -30,7 +30,7 @@ def _acting(act):
     return lambda context: globals()[name](context, *words)
 
 
-def run_case(case, context, timing_lock, root, cubins, start):
+def run_case(case, context, timing_lock, root, ledger, start):
     with _shared("calls").open("a") as calls:
         print(context.target.name, case.name, file=calls)
     try:

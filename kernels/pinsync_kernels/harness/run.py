@@ -25,7 +25,7 @@ def run_case(
     context: Context,
     timing_lock: Path | None = None,
     root: Path | None = None,
-    cubins: Path | None = None,
+    ledger: Ledger | None = None,
     start: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """Call it once in a fresh process: libraries remember what they have compiled.
@@ -35,7 +35,7 @@ def run_case(
     stage: Stage = "launch" if context.launches else "compile"
     if not case.has_kernels:
         stage = "import"
-    ledger = open_ledger(context.target, cubins)
+    ledger = ledger or open_ledger(context.target)
     threads_before = set(threading.enumerate())
     try:
         start()

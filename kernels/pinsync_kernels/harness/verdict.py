@@ -73,6 +73,14 @@ def verdict(
     )
 
 
+def cut_short(why: str, events: Sequence[Event], target: Target, root: Path | None) -> Outcome:
+    """For a test that was stopped from outside. It still proves the kernels that it had built."""
+    reason = f"cut short: {why}"
+    if lack_of_code(events, target):
+        return Outcome("inconclusive", error=reason)
+    return verdict(Outcome("compiled", gap=reason), events, target, root=root)
+
+
 def refusal(kernel: Kernel, definition: Definition | None, reason: str) -> Outcome:
     """For a launch that breaks one of the target's limits."""
     if definition is None:

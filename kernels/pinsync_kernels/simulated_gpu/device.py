@@ -13,7 +13,7 @@ from unittest import mock
 
 import torch
 
-from pinsync_kernels.harness import limits, patches
+from pinsync_kernels.harness import ledger, limits, patches
 from pinsync_kernels.simulated_gpu import driver
 from pinsync_kernels.simulated_gpu.answers import always, answer
 from pinsync_kernels.simulated_gpu.guesses import note_guess
@@ -42,6 +42,7 @@ def install(undo: contextlib.ExitStack, target: Target, cuda: str) -> None:
     ranges = ("range_push", "range_pop", "range_start", "range_end", "mark")
     answer(undo, torch.cuda.nvtx, dict.fromkeys(ranges, always(0)))
     patches.replace_all(undo, torch.cuda.profiler, dict.fromkeys(("start", "stop"), always(None)))
+    _profile_the_host_only(undo)
     patches.replace_all(undo, torch.version, {"cuda": _CUDA_VERSIONS[cuda]})
     private = {
         "_cuda_getDevice": always(0),
@@ -166,6 +167,16 @@ def _accelerator_answers(target: Target) -> dict[str, Any]:
     }
     answers = {name: always(value) for name, value in values.items()}
     return answers | memory | {"get_memory_info": memory["mem_get_info"]}
+
+
+def _profile_the_host_only(undo: contextlib.ExitStack) -> None:
+    start = torch.profiler.profile.__init__
+
+    def start_on_the_host(profile: object, **options: Any) -> None:
+        ledger.current().left_out("the profiler, which saw no kernel")
+        start(profile, **options | {"activities": [torch.profiler.ProfilerActivity.CPU]})
+
+    patches.replace_all(undo, torch.profiler.profile, {"__init__": start_on_the_host})
 
 
 def _lend_a_device_guard(undo: contextlib.ExitStack) -> None:

@@ -15,12 +15,25 @@ def note_guess(*, is_size: bool = False, is_truth: bool = False) -> None:
     """A size is an integer or a shape, which may go into a kernel's settings."""
     book = ledger.current()
     frames = list(source.callers(sys._getframe(1)))
-    book.lines_with_guesses.update((f.f_code.co_filename, f.f_lineno) for f in frames)
+    _note_lines(frames)
     if _is_only_checked(frames):
         return
     book.has_guessed_size |= is_size
     if is_size or is_truth or _decides_a_branch(frames):
         book.steered(place_of_caller())
+
+
+def note_read() -> None:
+    """For values that are taken to be known. A kernel may have changed them all the same.
+
+    That is too unlikely to doubt a compile for, and too likely to fail a test's check by.
+    """
+    if ledger.current().launch_count:
+        _note_lines(list(source.callers(sys._getframe(1))))
+
+
+def _note_lines(frames: Sequence[FrameType]) -> None:
+    ledger.current().lines_with_guesses.update((f.f_code.co_filename, f.f_lineno) for f in frames)
 
 
 def watched_timing(

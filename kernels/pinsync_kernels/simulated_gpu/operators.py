@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from pinsync_kernels.harness import ledger, patches
 from pinsync_kernels.harness.blame import Inconclusive
 from pinsync_kernels.simulated_gpu import graphs, memory, shapes, values
-from pinsync_kernels.simulated_gpu.guesses import note_guess
+from pinsync_kernels.simulated_gpu.guesses import note_guess, note_read
 from pinsync_kernels.simulated_gpu.memory import CPU, GPU
 from pinsync_kernels.simulated_gpu.numbered_devices import NumberedDevices
 from pinsync_kernels.simulated_gpu.samples import sample_for
@@ -209,6 +209,7 @@ def _read(call: _Call) -> Any:
         note_guess(is_truth=True)
         return call.name == "allclose" or call.args[0].shape == call.args[1].shape
     result = _computed_without_shapes(call)
+    note_read()
     if is_made_up:
         note_guess(is_size=not isinstance(result, bool | float), is_truth=isinstance(result, bool))
     return result
@@ -216,7 +217,15 @@ def _read(call: _Call) -> Any:
 
 def _computed_without_shapes(call: _Call) -> Any:
     is_made_up = any(map(values.is_made_up, call.inputs))
-    computed = _on_the_host(call)
+    try:
+        computed = _on_the_host(call)
+    except NotImplementedError:
+        if not call.written:
+            raise
+        # Only a GPU has this operator, and its results are there already.
+        for output in call.written:
+            values.mark_sampled(output, values.usual_sample(output.dtype))
+        return _allocated(call, None)
     results = _allocated(call, computed)
     if not call.written:
         for output, result in zip(_tensors(results), _tensors(computed), strict=True):

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from pinsync_kernels.harness import ledger, patches
 from pinsync_kernels.simulated_gpu import memory, values
-from pinsync_kernels.simulated_gpu.guesses import note_guess
+from pinsync_kernels.simulated_gpu.guesses import note_guess, note_read
 
 _COMPILE = "torch.compile, in place of which the code ran eagerly"
 
@@ -53,6 +53,7 @@ def _read(tensor: torch.Tensor, finish: Callable[[torch.Tensor], Any]) -> Any:
     if tensor.is_meta or tensor.layout != torch.strided or _has_own_dispatch(tensor):
         return finish(tensor)
     with _disable_current_modes(), torch._C.DisableTorchFunction():
+        note_read()
         if values.is_made_up(tensor):
             is_truth = tensor.dtype == torch.bool
             note_guess(is_size=not (tensor.is_floating_point() or is_truth), is_truth=is_truth)

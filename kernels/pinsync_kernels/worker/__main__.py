@@ -25,7 +25,9 @@ from typing import Any
 
 from pinsync_kernels.api import Case, Probe
 from pinsync_kernels.harness.blame import PACKAGES, Inconclusive, outcome_of
+from pinsync_kernels.harness.ledger import Ledger, open_ledger
 from pinsync_kernels.harness.messages import describe
+from pinsync_kernels.harness.verdict import cut_short
 from pinsync_kernels.inputs import READ, watch
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.targets import TARGETS
@@ -114,27 +116,35 @@ class Worker:
         return built_in(self._job["imports"])
 
     def _report(self, name: str, case: Case, scratch: Path) -> None:
+        job = self._job
+        # Opened here, so that it outlives a case that is killed.
+        ledger = open_ledger(context_of(job).target, Path(job["cubins"]))
         try:
-            work = partial(self._run, case, scratch)
+            work = partial(self._run, case, scratch, ledger)
             # A test starts no parameter set after the first limit, and has another for that set.
             rounds = 2 if case.is_test else 1
-            outcome = supervise(work, scratch, self._job["timeout"], self._channel, rounds)
+            outcome = supervise(work, scratch, job["timeout"], self._channel, rounds)
         except OSError as error:
             outcome = Outcome("inconclusive", error=describe(error))
-        if case.is_test and outcome.stage == "timeout" and not self._job["launches"]:
+        if case.is_test and outcome.stage == "timeout" and not job["launches"]:
             # With no kernel launched, it may as well be the test's own code that is slow.
-            outcome = Outcome("inconclusive", error=f"cut short: {outcome.error}")
+            so_far = cut_short(outcome.error or "", ledger.events(), ledger.target, self._root)
+            outcome = dataclasses.replace(so_far, inputs=outcome.inputs)
         self._send(event="finished", case=name, outcome=dataclasses.asdict(outcome))
 
-    def _run(self, case: Case, scratch: Path) -> Outcome:
+    @property
+    def _root(self) -> Path | None:
+        probe = self._job["project_probe"]
+        return Path(probe["root"]) if probe else None
+
+    def _run(self, case: Case, scratch: Path, ledger: Ledger) -> Outcome:
         from pinsync_kernels.harness.run import run_case
         from pinsync_kernels.worker.prepare import start_case
 
         job = self._job
-        root = Path(job["project_probe"]["root"]) if job["project_probe"] else None
-        lock, cubins = Path(job["timing_lock"]), Path(job["cubins"])
+        lock = Path(job["timing_lock"])
         start = partial(start_case, scratch, job["packages"])
-        outcome = run_case(case, context_of(job), lock, root, cubins, start)
+        outcome = run_case(case, context_of(job), lock, self._root, ledger, start)
         if self._unbuilt:
             outcome = self._unbuilt.explain(outcome)
         return dataclasses.replace(outcome, dependencies=self._dependencies.imported())

@@ -26,11 +26,12 @@ def install(setup: Setup) -> None:
         "triton.backends.nvidia.driver:CudaUtils.__init__": watched_utilities,
         f"{LAUNCHER}.__init__": lambda _step, _launcher, _source, _metadata: None,
         f"{LAUNCHER}.__call__": watched_arguments,
+        f"{_AUTOTUNER}.run": watched_choice,
+        f"{_AUTOTUNER}.prune_configs": watched_pruning,
         "triton.testing:do_bench": watched_timing,
         "triton.testing:do_bench_cudagraph": watched_timing,
     }
     if not setup.all_configs:
-        wrappers[f"{_AUTOTUNER}.prune_configs"] = watched_pruning
         wrappers[f"{_AUTOTUNER}._bench"] = watched_configuration
     patches.wrap_all(wrappers)
 
@@ -78,7 +79,21 @@ def watched_arguments(_step: object, launcher: Any, /, *args: Any) -> None:
             )
 
 
+def watched_choice(step: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A configuration that an earlier call chose was chosen by made-up times."""
+    book = ledger.current()
+    tuner.pinsync_doubt_before = book.has_guessed_size
+    book.has_guessed_size |= len(tuner.configs) > 1
+    try:
+        return step(tuner, *args, **kwargs)
+    finally:
+        book.has_guessed_size = tuner.pinsync_doubt_before
+
+
 def watched_pruning(step: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The tuner chooses anew, so if it fails now, no configuration fits."""
+    book = ledger.current()
+    book.has_guessed_size = getattr(tuner, "pinsync_doubt_before", book.has_guessed_size)
     configurations = step(tuner, *args, **kwargs)
     tuner.pinsync_untried, tuner.pinsync_has_one = len(configurations), False
     return configurations
