@@ -1,7 +1,5 @@
 """Adding to the file, safely beside other recordings."""
 
-import fcntl
-import os
 import tempfile
 from pathlib import Path
 
@@ -10,6 +8,7 @@ from pinsync.calls.recording import Recording, join
 from pinsync.model.errors import InputError, MachineError, PinsyncError
 from pinsync.model.probes import CALLS_FILE
 from pinsync.system.files import write_atomically
+from pinsync.system.locks import locked_folder
 
 
 def add(root: Path, new: Recording, *, replace: bool) -> tuple[Recording, Recording]:
@@ -28,9 +27,7 @@ def add(root: Path, new: Recording, *, replace: bool) -> tuple[Recording, Record
 def _add(root: Path, new: Recording, replace: bool) -> tuple[Recording, Recording]:
     path = (root / CALLS_FILE).resolve()
     path.parent.mkdir(exist_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    with locked_folder(path.parent):
         before = file.read(root)
         after = new if replace and new.calls else join(before, new)
         data = file.dump(after)
@@ -38,6 +35,4 @@ def _add(root: Path, new: Recording, replace: bool) -> tuple[Recording, Recordin
             raise InputError(f"it would pass the limit of {file.SIZE_LIMIT >> 20} MiB", CALLS_FILE)
         if after != before:
             write_atomically(path, data)
-    finally:
-        os.close(folder)
     return before, after

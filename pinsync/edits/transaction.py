@@ -5,7 +5,6 @@ take only renames, which need no free space. A journal lists the files meanwhile
 finds it after a kill undoes the edit.
 """
 
-import fcntl
 import hashlib
 import json
 import os
@@ -17,6 +16,7 @@ from typing import NamedTuple
 
 from pinsync.edits.journal import JOURNAL
 from pinsync.model.errors import InputError, MachineError
+from pinsync.system.locks import locked_folder
 from pinsync.system.paths import is_inside
 
 
@@ -41,16 +41,11 @@ class _Entry(NamedTuple):
 @contextmanager
 def editing(root: Path) -> Iterator[None]:
     """Keep other runs out, and undo an edit that was killed. Read the files inside this block."""
-    descriptor = os.open(root, os.O_RDONLY)
-    try:
-        # Some network file systems cannot lock a folder. The journal still admits one edit only.
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+    # Without the lock, the journal still admits one edit only.
+    with locked_folder(root, where_possible=True):
         if (root / JOURNAL).exists():
             _undo(root)
         yield
-    finally:
-        os.close(descriptor)
 
 
 def write_all(root: Path, changes: Sequence[Change]) -> None:

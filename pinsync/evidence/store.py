@@ -1,8 +1,6 @@
 """Changing an evidence file, safely beside other runs that change it too."""
 
-import fcntl
 import glob
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -11,16 +9,14 @@ from pinsync.evidence.lookup import read_records
 from pinsync.evidence.model import Record
 from pinsync.model.errors import InputError
 from pinsync.system.files import write_atomically
+from pinsync.system.locks import locked_folder
 
 
 def rewrite(path: Path, change: Callable[[list[Record]], Iterable[Record]]) -> None:
     """A file that cannot be read raises, and stays as it is."""
     file = path.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
-    # The file is replaced and so cannot hold a lock; a lock file would litter the repository.
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    with locked_folder(file.parent):
         for draft_of_a_killed_run in file.parent.glob(f".{glob.escape(file.name)}.*.tmp"):
             draft_of_a_killed_run.unlink()
         before = read_records(file, str(path))
@@ -30,5 +26,3 @@ def rewrite(path: Path, change: Callable[[list[Record]], Iterable[Record]]) -> N
             raise InputError(f"this evidence would pass {limit}; run `pinsync prune`", str(path))
         if after != dump(before) or not file.exists():
             write_atomically(file, after)
-    finally:
-        os.close(folder)
