@@ -17,7 +17,6 @@ from pinsync.system.cache import cache_root
 from pinsync.system.interpreter import own_platform
 from pinsync.system.paths import is_inside
 from pinsync.verify.base import ANY_BASE, find_base, managed_base, provided_by, unfitness
-from pinsync.verify.campaign import Campaign, RunOptions
 from pinsync.verify.environments import wheel_files
 from pinsync.verify.executor import Executor, WheelFile
 from pinsync.verify.housekeeping import in_use
@@ -27,6 +26,7 @@ from pinsync.verify.plan import Planner, Subject
 from pinsync.verify.probe_source import snapshot_probes
 from pinsync.verify.prover import Prover, recorded_packages
 from pinsync.verify.results import Verification
+from pinsync.verify.runner import RunOptions, TaskRunner
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def prove_in_place(
         subject = Subject(packages, cuda, wheels=None)
         tasks = [task for probe in planner.suites() for task in planner.tasks(subject, probe)]
         options = RunOptions(cache, evidence=None, fresh=True, fail_fast=arguments.fail_fast)
-        return Verification(Campaign(tasks, executor, options).run())
+        return Verification(TaskRunner(tasks, executor, options).run())
 
 
 def _cache(arguments: Namespace) -> Path:

@@ -1,1 +1,1 @@
-"""Judging a change: the pins now against the pins at a git revision."""
+"""Judging a change: today's pins, code and settings against those of a git revision."""

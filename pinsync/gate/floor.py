@@ -92,7 +92,8 @@ class Floor:
         if lost := [target for target in then.targets if target not in now.targets]:
             deed = f"removes {', '.join(lost)} from the targets"
             yield Weakening(deed, was_a_default=not self._base.has_settings)
-        if gone := [spelled(*each) for each in self._lost_products() if each[0] not in lost]:
+        products = self._lost_products()
+        if gone := [spelled(target, name) for target, name in products if target not in lost]:
             yield Weakening(f"no longer rehearses as {', '.join(gone)}")
         if unnamed := sorted(then.named_targets.intersection(now.targets) - now.named_targets):
             yield Weakening(f"no longer names {', '.join(unnamed)} as a target")
@@ -139,7 +140,8 @@ class Floor:
 
     def _lost_products(self) -> list[tuple[str, str]]:
         """Only the usual product may give way to another, which says more of the same GPU."""
-        return [each for each in self._then.products if each[1] and each not in self._now.products]
+        named = [(target, product) for target, product in self._then.products if product]
+        return [each for each in named if each not in self._now.products]
 
     def _restored(self, probe: ProjectProbe) -> ProjectProbe:
         """With all the targets and parameter sets that it has today or had at the base."""

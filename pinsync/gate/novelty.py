@@ -33,17 +33,23 @@ def with_novelty(findings: Sequence[Finding], base: Base) -> list[Finding]:
     if not undecided:
         return list(findings)
     if not base.files.paths:
-        return [f._replace(is_new=False) if f.is_new is None else f for f in findings]
+        return [_decided(finding, is_new=False) for finding in findings]
     earlier = findings_of(Analysis(base.project))
     old = {each for each in undecided if _is_an_old_missing_name(each, earlier)}
     # The surest matches come first, so that of two alike the one that is new gets the blame.
     for is_alike in (_is_on_the_same_line, _says_the_same):
-        for finding in (each for each in undecided if each not in old):
+        for finding in undecided:
+            if finding in old:
+                continue
             candidates = (each for each in earlier if _may_be_the_same(each, finding, base))
             if match := next((each for each in candidates if is_alike(each, finding)), None):
                 earlier.remove(match)
                 old.add(finding)
-    return [f._replace(is_new=f not in old) if f.is_new is None else f for f in findings]
+    return [_decided(finding, is_new=finding not in old) for finding in findings]
+
+
+def _decided(finding: Finding, *, is_new: bool) -> Finding:
+    return finding._replace(is_new=is_new) if finding.is_new is None else finding
 
 
 def _is_an_old_missing_name(finding: Finding, earlier: Sequence[Finding]) -> bool:

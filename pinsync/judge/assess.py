@@ -93,9 +93,11 @@ class Assessment:
     ) -> bool:
         """Given that some record proves the target."""
         wanted = self._judge.products.wanted(suite, target)
-        for product in wanted if len(wanted) > 1 else ():
-            own = (each for each in records if product in self._products_served(each[0]))
-            if target not in self.matcher.proof(own).records:
+        if len(wanted) <= 1:
+            return True
+        for product in wanted:
+            of_product = (each for each in records if product in self._products_served(each[0]))
+            if target not in self.matcher.proof(of_product).records:
                 return False
         return True
 
@@ -109,7 +111,7 @@ class Assessment:
     @property
     def failures(self) -> list[Failure]:
         """Those that count against the stack."""
-        return [each for proof in self.proofs.values() for each in proof.failures if not each.doubt]
+        return [each for proof in self.proofs.values() for each in proof.failures if each.counts]
 
     @property
     def missing(self) -> list[MissingName]:
@@ -179,7 +181,7 @@ class Assessment:
     def excuses(self, conditions: Conditions, case: str, result: CaseResult) -> bool:
         """Whether a case that has just failed says nothing against this stack."""
         failure = self.matcher.failure(conditions, case, result)
-        return failure is None or bool(failure.doubt)
+        return failure is None or not failure.counts
 
     def records(self) -> Iterator[tuple[Record, bool]]:
         """Those that may speak of the stack, each with whether it is the repository's own."""

@@ -15,6 +15,8 @@ from pinsync.model.verdicts import Standing, rank
 
 # Differences between a record and a stack go by a package's name, or by one of these.
 _FLAVOUR, _MACHINE = "cuda", "machine"
+# The name of a case that no member owns.
+_ANY_CASE = ""
 
 
 class Failure(NamedTuple):
@@ -26,6 +28,10 @@ class Failure(NamedTuple):
     # Why it may not touch this repository; empty where it does.
     doubt: str
     explanation: KnownBad | None
+
+    @property
+    def counts(self) -> bool:
+        return not self.doubt
 
 
 class Proof(NamedTuple):
@@ -78,7 +84,7 @@ class RecordMatcher(NamedTuple):
                 proof.others.append((record, " and ".join(objections)))
                 continue
             level = proof_level(record)
-            if level == "unknown" or any(not each.doubt for each in failures):
+            if level == "unknown" or any(each.counts for each in failures):
                 continue
             proof.tried.update(self._tried(conditions, differences))
             if rank(level) > rank(proof.level(target)):
@@ -92,7 +98,7 @@ class RecordMatcher(NamedTuple):
             entry.measured and entry.without not in stack.removed
             for entry in self.knowledge.known_bad(stack.packages, stack.cuda, [target])
         )
-        has_failure = any(each.conditions.target == target and not each.doubt for each in failures)
+        has_failure = any(each.conditions.target == target and each.counts for each in failures)
         return "failed" if has_measured_fault or has_failure else proof.level(target)
 
     def applies(self, conditions: Conditions, is_own: bool) -> bool:
@@ -144,8 +150,9 @@ class RecordMatcher(NamedTuple):
     def _add_lone_compiler(self, record: Record, proof: Proof) -> None:
         """Its failures count, and its pass shows that the release was tried."""
         conditions = record.conditions
-        if any(self._unmet_limit(name, version, False) for name, version in conditions.packages):
-            return
+        for name, version in conditions.packages:
+            if self._unmet_limit(name, version, is_own=False):
+                return
         proof.failures.extend(self._failures(record, ()))
         if not record.failures and proof_level(record) != "unknown":
             proof.tried.update(self._tried(conditions, ()))
@@ -158,7 +165,7 @@ class RecordMatcher(NamedTuple):
     def _failures(self, record: Record, differences: Collection[str]) -> list[Failure]:
         conditions = record.conditions
         # Most records differ in something that every case needs, and are never opened.
-        if not self._speaks_for_stack("", conditions, differences):
+        if not self._speaks_for_stack(_ANY_CASE, conditions, differences):
             return []
         failures = []
         for case, result in record.failures.items():
@@ -195,7 +202,8 @@ class RecordMatcher(NamedTuple):
         """Whether no difference could have changed how this case ended."""
         for name in differences:
             member = self._built_in_member(name, conditions)
-            if member is None or member.is_in_every_case or member.owns(case):
+            may_depend_on_it = member is None or member.is_in_every_case or member.owns(case)
+            if may_depend_on_it:
                 return False
         return True
 

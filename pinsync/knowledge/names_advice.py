@@ -69,9 +69,9 @@ def _renamed(name: str, release: Release) -> list[str]:
     """The one neighbour that starts with the same word and has the very same parameters."""
     owner, _, word = name.rpartition(".")
     signatures = {s for s in release.table.trace(name).signatures if len(s.partition("*")[0]) > 16}
-    twins = [
+    neighbours = [
         f"{owner}.{other}"
         for other, entry in release.table.attributes(owner, release.bit).items()
         if entry in signatures and other.partition("_")[0] == word.partition("_")[0]
     ]
-    return twins if len(twins) == 1 else []
+    return neighbours if len(neighbours) == 1 else []

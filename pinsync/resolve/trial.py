@@ -69,7 +69,7 @@ class _Trial:
         self.results += run.results
         self._ranking.notes += run.warnings
         failures = self._failures[option.core] = [r for r in run.failures if not excused(r)]
-        problem = _described(failures[0]) if failures else _doubt(run)
+        problem = _described(failures[0]) if failures else _why_no_proof(run)
         if problem and option.status == "fits":
             option.reject("failed" if failures else "inconclusive", problem)
         else:
@@ -103,8 +103,8 @@ def _described(failure: Result) -> str:
     return describe_failure(failure.name, failure.conditions.target, failure.outcome.error)
 
 
-def _doubt(run: Verification) -> str:
-    """Why a run with no failure that counts is still no proof. Empty if it is one."""
+def _why_no_proof(run: Verification) -> str:
+    """For a run with no failure that counts. Empty if it is a proof."""
     for result in run.results:
         if result.outcome.verdict == "inconclusive":
             return f"{result.name} was inconclusive: {result.outcome.error}"

@@ -44,7 +44,8 @@ def objections(analysis: Analysis, pins: Pins, *, keeps_file: bool = False) -> l
     ]
     found += _from_urls(analysis, pins)
     found += _beside_the_unknown(analysis, pins)
-    found += () if additions or keeps_file else _undeclared(analysis, pins)
+    if not (additions or keeps_file):
+        found += _undeclared(analysis, pins)
     return found + [
         Finding(
             "drift",
@@ -60,11 +61,10 @@ def objections(analysis: Analysis, pins: Pins, *, keeps_file: bool = False) -> l
 def _beside_the_unknown(analysis: Analysis, pins: Pins) -> Iterator[Finding]:
     """One command may pin the DSL for the sake of a release of FA4 that could not be read."""
     for pin in analysis.pins:
-        if pin.role != "copy" or str(pin.exact) == pins.packages.get(pin.name, str(pin.exact)):
+        would_change = pin.name in pins.packages and str(pin.exact) != pins.packages[pin.name]
+        if not (pin.role == "copy" and would_change and is_moved_by_pin(analysis, pin)):
             continue
-        for each in (
-            analysis.manifests[pin.location.path].unread if is_moved_by_pin(analysis, pin) else ()
-        ):
+        for each in analysis.manifests[pin.location.path].unread:
             is_near = abs(each.location.line - pin.location.line) <= _SAME_COMMAND
             if is_near and each.package in analysis.project.knowledge.bringers:
                 yield Finding(
@@ -102,17 +102,17 @@ def _undeclared(analysis: Analysis, pins: Pins) -> Iterator[Finding]:
     written = analysis.project.repository.declarations
     declared = {each.name for each in written if each.role not in ("lock", "mention")}
     seen = [each for each in sightings(analysis) if not each.is_prose]
-    locked = [d for d in analysis.project.repository.declarations if d.role == "lock"]
+    locked = [each for each in written if each.role == "lock"]
     for name, version in pins.packages.items():
+        if name in declared:
+            continue
         holders = [(e.location, str(e), e.releases) for e in seen if e.name == name]
         # A lock follows the member that is declared, once it is made again.
         if declared.isdisjoint(pins.packages):
             holders += [(d.location, str(d), d.releases) for d in locked if d.name == name]
-        for location, held, releases in holders if name not in declared else ():
-            if not (
-                releases.contains(version, True)
-                or analysis.ignores.silence("unread-copy", location)
-            ):
+        for location, held, releases in holders:
+            is_in_step = releases.contains(version, prereleases=True)
+            if not (is_in_step or analysis.ignores.silence("unread-copy", location)):
                 yield Finding(
                     "unreadable",
                     "error",

@@ -29,8 +29,8 @@ class _Vetter:
     def remedy_for(self, finding: Finding) -> str:
         if pins := advised_pins(finding):
             for refusal in self._objections(pins):
-                reason = f"{refusal.location}: " * bool(refusal.location) + refusal.message
-                return f"move to {pins}, which `pinsync pin` refuses while {reason}"
+                place = f"{refusal.location}: " if refusal.location else ""
+                return f"move to {pins}, which `pinsync pin` refuses while {place}{refusal.message}"
         if not finding.remedy.startswith(FIX):
             return finding.remedy
         if finding.location not in self._fixes:
@@ -58,11 +58,9 @@ class _Vetter:
             errors = errors_against(
                 analysis, [analysis.assessed.of(install.with_pins(pins, add=()))]
             )
-            had = (
-                {each.rule for each in errors_against(analysis, [assessed_install])}
-                if errors
-                else ()
-            )
+            if not errors:
+                continue
+            had = {each.rule for each in errors_against(analysis, [assessed_install])}
             if new := [each for each in errors if each.rule not in had]:
                 return new[0]
         return None

@@ -18,7 +18,6 @@ from pinsync.solve.model import Candidate
 from pinsync.solve.own_dependencies import with_own_dependencies
 from pinsync.solve.resolver import Resolver
 from pinsync.solve.selection import with_probe
-from pinsync.verify.campaign import Campaign, RunOptions
 from pinsync.verify.environments import wheel_files
 from pinsync.verify.executor import Reference, Task
 from pinsync.verify.name_census import learn_names
@@ -31,6 +30,7 @@ from pinsync.verify.recorded_calls import (
 )
 from pinsync.verify.regressions import regressions
 from pinsync.verify.results import Result, TaskReport, Verification
+from pinsync.verify.runner import RunOptions, TaskRunner
 
 
 class Prover:
@@ -65,7 +65,7 @@ class Prover:
         learn_names(self._project.code, tasks, self._base)
         fail_fast = fail_fast or self._options.fail_fast
         options = replace(self._options, fail_fast=fail_fast, excused=excused)
-        verification = Verification(Campaign(tasks, self.executor, options).run())
+        verification = Verification(TaskRunner(tasks, self.executor, options).run())
         self._so_far += verification.results
         if control is None:
             return verification
@@ -91,12 +91,12 @@ class Prover:
     def run(self, tasks: Sequence[Task], *, record: bool = True) -> Verification:
         """Runs tasks as they are. Without `record`, the evidence is left alone."""
         options = self._options if record else replace(self._options, evidence=None)
-        return Verification(Campaign(tasks, self.executor, options).run())
+        return Verification(TaskRunner(tasks, self.executor, options).run())
 
     def explore(self, task: Task, take: Callable[[Result, CaseResult], bool]) -> TaskReport:
         """Runs a task until `take` has had enough, and records no evidence."""
         options = replace(self._options, evidence=None)
-        return Campaign([task], self.executor, options).follow(take)[0]
+        return TaskRunner([task], self.executor, options).follow(take)[0]
 
     def tasks_of(self, candidate: Candidate, probe: ProjectProbe) -> list[Task]:
         """For a probe that no setting names."""

@@ -9,7 +9,7 @@ from pinsync.evidence.dependencies import with_requirements
 from pinsync.evidence.model import CaseResult, Conditions
 from pinsync.model.pins import Pins
 from pinsync.model.text import counted
-from pinsync.model.verdicts import PASSES, exit_code
+from pinsync.model.verdicts import PASSES, Verdict, exit_code
 from pinsync.verify.executor import Listing, Task
 
 
@@ -93,7 +93,7 @@ class Verification:
         """Why a run in which nothing failed is still no success."""
         if not self.results:
             return ["no case is selected"]
-        verdicts: dict[Pins, set[str]] = defaultdict(set)
+        verdicts: dict[Pins, set[Verdict]] = defaultdict(set)
         for report in self.reports:
             verdicts[report.task.conditions.core] |= {c.verdict for c in report.outcomes.values()}
         reasons = [
@@ -136,14 +136,14 @@ def _unproven_tests(report: TaskReport) -> list[str]:
         advice = "leave out with -k what is not for this target, or set the probe's `targets`"
         return [f"{where} skipped {counted(skipped, 'test')}; {advice}"]
     if {case.verdict for case in outcomes} == {"unsupported"}:
-        return [f"{where} has no test that uses a CuTe DSL kernel"]
+        return [f"{where} has no test that uses a kernel"]
     return []
 
 
-def _by_family(report: TaskReport) -> dict[str, dict[str, str | None]]:
+def _by_family(report: TaskReport) -> dict[str, dict[str, Verdict | None]]:
     """Family -> case -> verdict, which is None for a case with no result."""
     verdicts = {name: case.verdict for name, case in report.outcomes.items()}
-    families: dict[str, dict[str, str | None]] = defaultdict(dict)
+    families: dict[str, dict[str, Verdict | None]] = defaultdict(dict)
     for name, family in report.listing.cases.items() if report.listing else ():
         if family:
             families[family][name] = verdicts.get(name)

@@ -88,7 +88,7 @@ def test_a_disk_too_full_for_the_evidence_leaves_it_whole(stack):
     assert list(stack.evidence.parent.iterdir()) == [stack.evidence]
 
 
-@pytest.mark.parametrize("writer", ["shutil.copy2", "pinsync.verify.memory.write_atomically"])
+@pytest.mark.parametrize("writer", ["shutil.copy2", "pinsync.verify.result_cache.write_atomically"])
 def test_a_full_cache_disk_gets_one_line(stack, cli, monkeypatch, writer):
     def write_to_full_disk(*arguments):
         Path("/dev/full").write_text("more")

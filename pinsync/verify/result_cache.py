@@ -21,7 +21,7 @@ _LISTING = "listing"
 _MOST_VERSIONS = 8
 
 
-class Memory:
+class ResultCache:
     """Of one task. Each result has files of its own, so runs need no lock to share it."""
 
     def __init__(self, cache: Path, task: Task) -> None:

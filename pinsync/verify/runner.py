@@ -13,9 +13,9 @@ from pinsync.evidence.store import rewrite
 from pinsync.model.errors import MachineError
 from pinsync.model.pair import TVM_FFI
 from pinsync.verify.executor import Event, Executor, Finished, Listed, Stopped, Task
-from pinsync.verify.memory import Memory
 from pinsync.verify.progress import show_progress
 from pinsync.verify.recording import with_report
+from pinsync.verify.result_cache import ResultCache
 from pinsync.verify.results import Result, TaskReport
 
 _URL = re.compile(r"\b[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)
@@ -35,7 +35,7 @@ class RunOptions:
     excused: Callable[[Result], bool] | None = None
 
 
-class Campaign:
+class TaskRunner:
     """One run of some tasks: recalled where it can be, and executed otherwise."""
 
     def __init__(self, tasks: Sequence[Task], executor: Executor, options: RunOptions) -> None:
@@ -50,7 +50,7 @@ class Campaign:
             with show_progress() as show, closing(self._executor.run(tasks)) as events:
                 for event in events:
                     if result := self._take(event):
-                        show(result, *self._counts())
+                        show(result, *self._progress())
         return tuple(self._reports.values())
 
     def follow(self, take: Callable[[Result, CaseResult], bool]) -> tuple[TaskReport, ...]:
@@ -66,15 +66,15 @@ class Campaign:
         return tuple(self._reports.values())
 
     def _recall(self, report: TaskReport) -> None:
-        task, memory = report.task, self._memory(report)
+        task, cache = report.task, self._cache_of(report)
         # Nothing vouches that an existing environment is as it was.
-        if self._options.fresh or task.wheels is None or not (listing := memory.listing()):
+        if self._options.fresh or task.wheels is None or not (listing := cache.listing()):
             return
         for case in task.to_run(listing):
-            if outcome := memory.result(case):
-                report.add(case, outcome, memory.log_path(case, outcome), seconds=None)
+            if outcome := cache.result(case):
+                report.add(case, outcome, cache.log_path(case, outcome), seconds=None)
         # Otherwise there may be new cases, which only a worker can tell.
-        if memory.holds(listing.inputs):
+        if cache.holds(listing.inputs):
             report.listing = listing
             self._record(report)
 
@@ -83,7 +83,8 @@ class Campaign:
         for report in self._reports.values():
             settled = report.task.settled.union(report.results)
             task = replace(report.task, settled=settled, listing=report.listing)
-            if not self._has_fallen(task) and (not report.listing or task.to_run(report.listing)):
+            may_have_cases_left = not report.listing or task.to_run(report.listing)
+            if may_have_cases_left and not self._is_dropped(task):
                 tasks.append(task)
         return tasks
 
@@ -92,7 +93,7 @@ class Campaign:
         match event:
             case Listed():
                 report.relist(event.listing)
-                self._memory(report).keep_listing(event.listing)
+                self._cache_of(report).keep_listing(event.listing)
                 self._record(report)
                 return None
             case Finished():
@@ -102,13 +103,13 @@ class Campaign:
                 case, seconds = f"{probe.name}/import" if probe else "import/pair", 0.0
                 if event.result.verdict == "failed":
                     report.listing = None
-        outcome, memory = _fit_to_store(event.result), self._memory(report)
-        result = report.add(case, outcome, memory.log_path(case, outcome), seconds)
-        memory.keep(case, outcome, masked(_URL_SECRETS.sub(MASK, event.log)))
+        outcome, cache = _fit_to_store(event.result), self._cache_of(report)
+        result = report.add(case, outcome, cache.log_path(case, outcome), seconds)
+        cache.keep(case, outcome, masked(_URL_SECRETS.sub(MASK, event.log)))
         self._record(report)
         if outcome.verdict == "failed":
             for other in self._reports.values():
-                if self._has_fallen(other.task):
+                if self._is_dropped(other.task):
                     self._executor.cancel(other.task.key)
         return result
 
@@ -121,16 +122,21 @@ class Campaign:
                 message = f"the evidence cannot be written: {error.strerror}"
                 raise MachineError(message, str(path)) from None
 
-    def _has_fallen(self, task: Task) -> bool:
-        excused = self._options.excused
-        return self._options.fail_fast and any(
-            result.outcome.verdict == "failed" and not (excused and excused(result))
-            for report in self._reports.values()
-            if _candidate(report.task) == _candidate(task)
-            for result in report.results.values()
-        )
+    def _is_dropped(self, task: Task) -> bool:
+        """Whether `fail_fast` has given up on the task's candidate."""
+        if not self._options.fail_fast:
+            return False
+        for report in self._reports.values():
+            is_of_same_candidate = _candidate(report.task) == _candidate(task)
+            if is_of_same_candidate and any(map(self._counts_against, report.results.values())):
+                return True
+        return False
 
-    def _counts(self) -> tuple[int, int]:
+    def _counts_against(self, result: Result) -> bool:
+        excused = self._options.excused
+        return result.outcome.verdict == "failed" and not (excused and excused(result))
+
+    def _progress(self) -> tuple[int, int]:
         """Done and expected. A suite has the same cases in every task, so one listing serves."""
         reports = self._reports.values()
         listings = {r.task.conditions.suite: r.listing for r in reports if r.listing}
@@ -140,8 +146,8 @@ class Campaign:
         )
         return sum(len(report.results) for report in reports), expected
 
-    def _memory(self, report: TaskReport) -> Memory:
-        return Memory(self._options.cache, report.task)
+    def _cache_of(self, report: TaskReport) -> ResultCache:
+        return ResultCache(self._options.cache, report.task)
 
 
 def _candidate(task: Task) -> tuple[str | None, ...]:
