@@ -43,6 +43,17 @@ def test_which_errors_are_new(cli, tree, before, after, new):
     assert run.code == bool(new)
 
 
+def test_one_old_finding_accounts_for_only_one(cli, tree):
+    root = tree({ROOT: GOOD, PART: LOOSE})
+    commit(root)
+    tree({PART: f"{LOOSE}nvidia-cutlass-dsl>=4.6.1\n"})
+
+    run = cli("check", root, "--base=HEAD", "--only-new", "--format=json")
+
+    loose = [(f["line"], f["new"]) for f in run.json["findings"] if f["rule"] == "loose-pin"]
+    assert loose == [(3, False), (4, True)]
+
+
 def test_old_findings_take_one_line_and_the_repository_is_left_as_it_was(cli, tree):
     root = tree({f"app/{ROOT}": GOOD, f"app/{PART}": LOOSE})
     commit(root)

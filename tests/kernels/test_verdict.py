@@ -81,6 +81,17 @@ def test_a_kernel_whose_only_launch_was_refused_is_not_proven(outcome):
     assert f"test_verdict.py:{broken.__code__.co_firstlineno})" in found.caught[0]
 
 
+def test_a_case_that_built_nothing_is_no_pass(outcome):
+    assert (outcome().verdict, outcome().error) == ("inconclusive", "no kernel was compiled")
+
+
+@pytest.mark.parametrize(("has_raised", "expected"), [(True, "failed"), (False, "inconclusive")])
+def test_an_error_after_a_caught_failure_is_that_failure(outcome, book, has_raised, expected):
+    swallowing(build(broken, shared_bytes=TOO_MUCH))
+    book.end_part(has_raised=has_raised)
+    assert outcome("inconclusive").verdict == expected
+
+
 def test_a_launch_is_listed_with_what_it_asked_for(outcome):
     build(sound, shared_bytes=4096)(grid=(7, 2, 1), block=(128, 1, 1))
     found = outcome()
