@@ -22,7 +22,7 @@ from pathlib import Path
 
 LIMITS = Path(__file__).with_name("launches_at_the_limits.py")
 TEST_FUNCTION = re.compile(r"^def (test_\w+)", re.MULTILINE)
-BATCH = 30
+BATCH = 20
 # A test stops after this many parameter sets that build no new kernel.
 REPEATS = 1
 
@@ -119,6 +119,7 @@ def main() -> int:
     parser.add_argument("--limits", action="store_true")
     parser.add_argument("--folder", action="append", help="a glob of folders (default: tests)")
     parser.add_argument("--tests", type=int, default=120)
+    parser.add_argument("--also", action="append", default=[], help="a test to run first")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--minutes", type=float, default=60, help="start no batch after this")
     parser.add_argument("--keep", type=Path, help="write both sides' results to this file")
@@ -131,7 +132,8 @@ def main() -> int:
             shutil.copy(LIMITS, root / tests[0])
         elif arguments.checkout:
             root, folders = arguments.checkout.resolve(), arguments.folder or ["tests"]
-            tests = drawn_tests(root, folders, arguments.tests, arguments.seed)
+            drawn = drawn_tests(root, folders, arguments.tests, arguments.seed)
+            tests = list(dict.fromkeys([*arguments.also, *drawn]))
         else:
             parser.error("give --checkout or --limits")
         deadline = time.monotonic() + 60 * arguments.minutes

@@ -160,6 +160,14 @@ def test_torch_compile_and_cuda_cpp_are_said_to_be_left_out(book):
     assert [each.partition(",")[0] for each in said] == ["torch.compile", "pinsync_native::scale"]
 
 
+def test_an_output_agrees_with_its_reference_and_a_scale_keeps_its_value(book):
+    with gpu():
+        output, scale = torch.empty(8, device="cuda"), torch.tensor(2.0, device="cuda")
+        book.launch_count += 1
+        assert torch.equal(output, torch.arange(8.0, device="cuda"))
+        assert not torch.equal(scale, torch.tensor(1.0, device="cuda"))
+
+
 def test_the_profiler_and_an_operator_that_only_a_gpu_has_stop_nothing():
     with gpu(), torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
         half, total = torch.ones(2, 2, device="cuda").half(), torch.zeros(2, 2, device="cuda")

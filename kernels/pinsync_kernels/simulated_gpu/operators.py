@@ -177,7 +177,14 @@ def _compares_like_with_like(call: _Call) -> bool:
         return False
     one, other = call.inputs
     is_arithmetic_on_indices = call.name == "sub" and not one.is_floating_point()
-    return one.shape == other.shape and one is not other and not is_arithmetic_on_indices
+    is_alike = one.shape == other.shape and one is not other
+    return is_alike and not is_arithmetic_on_indices and not _tests_a_number(call)
+
+
+def _tests_a_number(call: _Call) -> bool:
+    """Such as whether a scale is 1, by which code skips a kernel. The plausible value decides."""
+    are_numbers = all(each.numel() == 1 for each in call.inputs)
+    return are_numbers and call.name != "sub" and not all(map(values.is_made_up, call.inputs))
 
 
 def _is_cheap(call: _Call, outputs: Sequence[torch.Tensor]) -> bool:
@@ -205,7 +212,7 @@ def _computed_into(call: _Call, outputs: Sequence[torch.Tensor], is_made_up: boo
 def _read(call: _Call) -> Any:
     """For an operator whose result is a Python value, or has a shape that depends on values."""
     is_made_up = any(map(values.is_made_up, call.inputs))
-    if is_made_up and call.name in ("equal", "allclose"):
+    if is_made_up and call.name in ("equal", "allclose") and not _tests_a_number(call):
         note_guess(is_truth=True)
         return call.name == "allclose" or call.args[0].shape == call.args[1].shape
     result = _computed_without_shapes(call)
