@@ -33,10 +33,10 @@ class StackChange:
         # In this analysis, a name that the project has lost since the base is the change's doing.
         self.after = Analysis(project, before, BaseCode(base.files).lacks)
         self._members = project.knowledge.members
-        self._assessed = [before.assessed.of(each) for each in before.assessed.leading]
-        self._old = list(before.assessed.shipped)
-        for install, assessments, _ in self._assessed:
-            self._old += (AssessedStack(install, assessment) for assessment in assessments)
+        self._old_installs = [before.assessed.of(each) for each in before.assessed.leading]
+        self._old_stacks = list(before.assessed.shipped)
+        for install, assessments, _ in self._old_installs:
+            self._old_stacks += (AssessedStack(install, assessment) for assessment in assessments)
 
     @cached_property
     def moves(self) -> list[tuple[AssessedStack | None, AssessedStack]]:
@@ -51,10 +51,10 @@ class StackChange:
         passed over unless `require` demands the proof of every stack.
         """
         roots = [each for each in self.after.assessed.shipped if self.is_root(each.install)]
+        if not roots:
+            roots = [AssessedStack(self.after.installs[0], a) for a in root_stacks(self.after)]
         seen = set()
-        for new in roots or [
-            AssessedStack(self.after.installs[0], a) for a in root_stacks(self.after)
-        ]:
+        for new in roots:
             compilers = self._compilers_of(new.assessment.stack)
             is_repeat = compilers in seen and not self.after.settings.require
             if not is_repeat and (old := self._same_at_base(new)):
@@ -72,7 +72,7 @@ class StackChange:
     @cached_property
     def is_way_back(self) -> bool:
         """Staying on a stack that is known not to work is worse than any lack of proof."""
-        for install, assessments, clash in self._assessed:
+        for install, assessments, clash in self._old_installs:
             cannot_be_installed = clash and clash.links and not install.is_optional
             if cannot_be_installed or not all(each.is_sound for each in assessments):
                 return True
@@ -91,9 +91,9 @@ class StackChange:
             yield from self._unproven(new, old.assessment.stack if old else None)
         yield from self._own_kernels()
         yield from self._subprojects()
-        everything = self.after.assessed.installs
-        if self._old and not any(each.assessments or each.clash for each in everything):
-            core = self._old[0].assessment.stack.core
+        has_a_stack = any(each.assessments or each.clash for each in self.after.assessed.installs)
+        if self._old_stacks and not has_a_stack:
+            core = self._old_stacks[0].assessment.stack.core
             message = f"the base installed {core}, and now no stack is left to judge"
             remedy = "nothing, if no kernel is built any more; else declare its compiler again"
             yield Finding(_RULE, "warning", None, message, remedy)
@@ -101,10 +101,12 @@ class StackChange:
     def _precedents(self, new: AssessedStack) -> list[AssessedStack]:
         """What only a nightly file or an image had is no precedent for the root."""
         if not (self.is_root(new.install) and self.before.installs):
-            return self._old
+            return self._old_stacks
         side_tracks = set(self.before.tracks[1:])
         root = self.before.installs[0].path
-        return [o for o in self._old if o.install.path == root or o.install not in side_tracks]
+        return [
+            o for o in self._old_stacks if o.install.path == root or o.install not in side_tracks
+        ]
 
     def _same_at_base(self, new: AssessedStack) -> AssessedStack | None:
         key = new.assessment.stack.key
@@ -124,11 +126,9 @@ class StackChange:
         """One that takes its pair from a framework does not follow the root's, nor its proof."""
         analysis = self.after
         for install, assessment in analysis.assessed.stacks:
-            if (
-                install.members
-                or install in analysis.assessed.leading
-                or ASIDE.search(install.path)
-            ):
+            is_shipped = install in analysis.assessed.leading
+            is_a_test_or_example = ASIDE.search(install.path)
+            if install.members or is_shipped or is_a_test_or_example:
                 continue
             if assessment.stack.key not in self._judged_before:
                 for finding in lack_of_proof(analysis, install, assessment):
@@ -163,16 +163,24 @@ class StackChange:
             if self._needs_proof(new, uses):
                 message = f"{said}, and {finding.message}"
                 yield finding._replace(rule=_RULE, severity=severity, message=message)
-        moved = [name for name in assessment.untried if name in moves or not nearest]
+        yield from self._untried_members(new, moves if nearest else None, severity)
+
+    def _untried_members(
+        self, new: AssessedStack, moves: dict[str, str] | None, severity: Severity
+    ) -> Iterator[Finding]:
+        """Those that moved, and that the proof does not need. No `moves`: the base had no stack."""
+        install, assessment = new
+        stack, is_first = assessment.stack, moves is None
+        moves = moves or {}
+        moved = [name for name in assessment.untried if name in moves or is_first]
         unread = [name for name in stack.unread if name in moves and not stack.is_open]
         if (moved or unread) and not assessment.blocking:
             location, related = pointing(install, stack, moved)
-            message = f"{said}, and no evidence covers {', '.join(moved + unread)}"
+            message = f"{_in_words(moves)}, and no evidence covers {', '.join(moved + unread)}"
             # The base interpreter supplies torch, so only another interpreter can try a new one.
             from_base = [name for name in moved if self._members[name].from_base]
-            command = (
-                "`pinsync verify --online`" if self.after.settings.online else "`pinsync verify`"
-            )
+            option = " --online" if self.after.settings.online else ""
+            command = f"`pinsync verify{option}`"
             if from_base:
                 command = (
                     f"`pinsync verify --python PATH` with a Python that has this {from_base[0]}"
