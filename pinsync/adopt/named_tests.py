@@ -7,12 +7,11 @@ from pathlib import Path
 from pinsync.adopt.import_folders import import_folders, python_files, python_path_for
 from pinsync.adopt.reach import is_test_file
 from pinsync.adopt.submodules import with_submodules
+from pinsync.evidence.wording import NAMED_TESTS
 from pinsync.model.errors import InputError
 from pinsync.model.probes import ProjectProbe
 from pinsync.repository.project import Project
 from pinsync.system.paths import contained_path
-
-PROBE_NAME = "test"
 
 
 def blank_probe(project: Project, places: Sequence[str] = (".",)) -> ProjectProbe:
@@ -28,7 +27,7 @@ def blank_probe(project: Project, places: Sequence[str] = (".",)) -> ProjectProb
     starts = tuple("" if place == "." else f"{place}/" for place in places)
     tests = (p for p in paths if p in places or (is_test_file(p) and p.startswith(starts)))
     return ProjectProbe(
-        PROBE_NAME,
+        NAMED_TESTS,
         requires=_joined(probe.requires for probe in probes),
         requires_no_deps=_joined(probe.requires_no_deps for probe in probes),
         python_path=with_submodules(project, python_path, tests),

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pinsync.cli import options
 from pinsync.model.errors import InputError
 from pinsync.model.text import one_line
+from pinsync.report.page import Table, as_text
 from pinsync.system.cache import cache_root
 from pinsync.verify.housekeeping import SECTIONS, measure, prune
 
@@ -43,8 +44,11 @@ def run(arguments: Namespace) -> int:
         print(json.dumps(summary | {"sections": sections}, indent=2))
         return 0
     print(one_line(str(cache)))
-    for section, entries, size in usages:
-        print(f"  {section:<13}{entries:>5} {size / 1e6:>9,.1f} MB  {SECTIONS[section]}")
+    rows = [
+        (section, str(entries), f"{size / 1e6:,.1f} MB", SECTIONS[section])
+        for section, entries, size in usages
+    ]
+    print(as_text([Table(("section", "entries", "size", "holds"), rows)]), end="")
     freed = f"; freed {(before - total) / 1e6:,.1f} MB" if arguments.action == "prune" else ""
     print(f"{total / 1e6:,.1f} MB in all{freed}")
     return 0

@@ -86,6 +86,7 @@ def _refuse_damaged_recordings(project: Project) -> None:
 
 def _check(arguments: argparse.Namespace, project: Project, base: "Base | None") -> int:
     extras = Extras()
+    extras.verbose = arguments.verbose
     if arguments.fix:
         project = _fix(project, extras)
     refuse_unfinished_edit(project.root)

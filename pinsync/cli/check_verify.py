@@ -35,5 +35,5 @@ def report_results(project: Project, verification: Verification | None, extras: 
     excuses = Excuses(project)
     extras.fields |= results.verification_fields(verification)
     remark = excuses.remark(verification)
-    extras.results = lambda format: results.render(verification, format) + remark
+    extras.results = lambda format: results.render(verification, format, extras.verbose) + remark
     extras.exit_code = excuses.exit_code(verification)

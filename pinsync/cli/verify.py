@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from pinsync.adopt.named_tests import PROBE_NAME, with_only_tests
+from pinsync.adopt.named_tests import with_only_tests
 from pinsync.cli import options
 from pinsync.cli.online import add_online, resolving
 from pinsync.cli.options import load_project
 from pinsync.cli.proving import open_prover
+from pinsync.evidence.wording import NAMED_TESTS
 from pinsync.model.errors import InputError
 from pinsync.model.pins import Pins
 from pinsync.report.results import render
@@ -49,7 +50,7 @@ def _run(arguments: Namespace) -> int:
         verification = _verify_tests(arguments, project)
     else:
         verification = verify_project(arguments, project, arguments.pairs)
-    sys.stdout.write(render(verification, arguments.format))
+    sys.stdout.write(render(verification, arguments.format, arguments.verbose))
     return verification.exit_code
 
 
@@ -57,7 +58,7 @@ def _verify_tests(arguments: Namespace, project: Project) -> Verification:
     if arguments.probes:
         raise InputError("--test and --probe each choose the cases; give one of them")
     project = with_only_tests(project, arguments.tests)
-    arguments.probes = [PROBE_NAME]
+    arguments.probes = [NAMED_TESTS]
     choose = partial(candidates_for, arguments.pairs)
     with open_prover(arguments, project, rehearse=choose) as prover:
         return prover.run(prover.tasks(choose(prover.resolver)), record=False)

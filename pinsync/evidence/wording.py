@@ -5,6 +5,14 @@ from collections.abc import Iterable
 from pinsync.evidence.model import CaseResult
 from pinsync.model.text import listed
 
+# The probe that `verify --test` makes for the tests that it is given.
+NAMED_TESTS = "test"
+
+
+def case_title(name: str) -> str:
+    """A test that was named on the command line is shown as it was typed."""
+    return name.removeprefix(f"{NAMED_TESTS}/") if "::" in name else name
+
 
 def ending(result: CaseResult) -> str:
     """Such as "compiled", or "failed at launch"."""

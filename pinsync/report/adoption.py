@@ -9,7 +9,9 @@ from pinsync.adopt.workflow import SOURCE_VARIABLE
 from pinsync.edits.diff import unified_diff
 from pinsync.model.findings import Finding
 from pinsync.model.text import counted, masked, one_line, printable
+from pinsync.report.causes import one_per_cause
 from pinsync.report.coverage import coverage
+from pinsync.report.page import padded
 from pinsync.report.terminal import tally
 from pinsync.report.trials import trial_fields, trial_notes
 from pinsync.rules.analysis import Analysis
@@ -38,14 +40,13 @@ def plan_fields(plan: Plan) -> dict[str, Any]:
 
 
 def outcome_text(analysis: Analysis, findings: Sequence[Finding], steps: Sequence[Step]) -> str:
-    width = max(len(step.command) for step in steps)
-    lines = [f"  {step.command:{width}}  # {step.purpose}" for step in steps]
+    lines = padded([(step.command, f"# {step.purpose}") for step in steps])
     untried = ", ".join(untried_probes(analysis))
     return (
         coverage(analysis, "full")
         + (f"Not yet proven by this repository's probes: {untried}\n" if untried else "")
-        + f"{tally(findings)}\n\nNext:\n"
-        + "".join(f"{one_line(line)}\n" for line in lines)
+        + f"{tally(one_per_cause(findings))}\n\nNext:\n"
+        + "".join(f"  {one_line('  '.join(line).rstrip())}\n" for line in lines)
     )
 
 

@@ -1,15 +1,14 @@
 """The ranking that `resolve` prints."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from pinsync.model.pair import DSL
 from pinsync.model.text import one_line
+from pinsync.report.page import text_table, wrapped
 from pinsync.resolve.options import Option, Ranking
 
-_WIDTH = 100
 _WHOSE = {"built-in": "the built-in kernels", "project": "your probes"}
 
 
@@ -40,9 +39,9 @@ def as_json(ranking: Ranking, changed: Sequence[str]) -> dict[str, Any]:
 def as_text(ranking: Ranking, changed: Sequence[str], next_step: str) -> str:
     lines = [*_table(ranking), ""]
     for name, reason in ranking.unread.items():
-        lines += _wrapped(f"Not taken into account: {name} ({reason})", "")
+        lines += wrapped(f"Not taken into account: {name} ({reason})")
     for note in ranking.notes:
-        lines += _wrapped(f"Note: {note}", "")
+        lines += wrapped(f"Note: {note}")
     lines += _verdict(ranking)
     lines += [f"Changed {one_line(path)}" for path in changed]
     return "\n".join([*lines, *([one_line(next_step)] if next_step else [])])
@@ -50,17 +49,24 @@ def as_text(ranking: Ranking, changed: Sequence[str], next_step: str) -> str:
 
 def _table(ranking: Ranking) -> Iterator[str]:
     """Neighbours that lose for the same reasons share them."""
-    width = max(len(str(option.core)) for option in ranking.options)
     heading = "DSL + QuACK" if DSL in ranking.current.names else "Compiler"
-    yield f"{heading:<{width}}  status"
-    for (status, reasons), group in groupby(ranking.options, lambda o: (o.status, o.reasons)):
-        for option in group:
-            labels = [status, "current"] if option.core == ranking.current else [status]
-            if whose := [_WHOSE[each] for each in option.proven_kernels]:
-                labels.append(f"proven for {' and '.join(whose)}")
-            yield f"{option.core!s:<{width}}  {', '.join(labels)}"
+    rows = [(str(option.core), _status(ranking, option)) for option in ranking.options]
+    lines = iter(text_table((heading, "status"), rows))
+    yield next(lines)
+    for (_, reasons), group in groupby(ranking.options, lambda o: (o.status, o.reasons)):
+        for _ in group:
+            yield next(lines)
         for reason in reasons:
-            yield from _wrapped(reason, "    - ")
+            yield from wrapped(reason, "    - ")
+
+
+def _status(ranking: Ranking, option: Option) -> str:
+    labels: list[str] = [option.status]
+    if option.core == ranking.current:
+        labels.append("current")
+    if whose := [_WHOSE[each] for each in option.proven_kernels]:
+        labels.append(f"proven for {' and '.join(whose)}")
+    return ", ".join(labels)
 
 
 def _verdict(ranking: Ranking) -> Iterator[str]:
@@ -78,14 +84,3 @@ def _verdict(ranking: Ranking) -> Iterator[str]:
 def _beside(option: Option) -> str:
     others = " and ".join(f"{name} {version}" for name, version in option.beside.items())
     return f", with {others}" if others else ""
-
-
-def _wrapped(text: str, lead: str) -> list[str]:
-    return textwrap.wrap(
-        one_line(text),
-        _WIDTH,
-        initial_indent=lead,
-        subsequent_indent=" " * (len(lead) or 2),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

@@ -19,6 +19,7 @@ class Extras:
         self.results: Callable[[str], str] = lambda format: ""
         self.change: Callable[[str], str] = lambda format: ""
         self.only_new = False
+        self.verbose = False
         self.exit_code = 0
 
 
@@ -32,7 +33,7 @@ def check_report(
     """For stdout, and for stderr."""
     if format == "json":
         return json_document(findings, coverage_fields(analysis) | extras.fields), ""
-    covered, root = coverage(analysis, format), analysis.project.root
+    covered, root = coverage(analysis, format, extras.verbose), analysis.project.root
     if format == "sarif":
         # Code scanning tells old alerts from new by itself, and closes those that it is not sent.
         aside = extras.edits + extras.results("full") + extras.change("full") + covered

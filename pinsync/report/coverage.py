@@ -1,6 +1,6 @@
 """What a check covered: the stacks that it judged, and how far each is proven."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pinsync.evidence.model import BUILT_IN, Record
@@ -16,7 +16,7 @@ from pinsync.rules.name_findings import partly_broken, summarize
 from pinsync.rules.scripts import unjudged_commands
 from pinsync.rules.unreadable import unread_others
 
-_MOST_STACKS = 3
+_MOST_NAMED = 2
 _NOTHING = "Nothing to judge: no manifest installs a kernel compiler, as far as pinsync can tell."
 
 
@@ -28,9 +28,9 @@ def coverage_fields(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def coverage(analysis: Analysis, format: str) -> str:
-    """The last lines of a report for people."""
-    lines = list(_lines(analysis))
+def coverage(analysis: Analysis, format: str, verbose: bool = False) -> str:
+    """The last lines of a report for people: at most four, unless it is `verbose`."""
+    lines = list(_in_full(analysis) if verbose else _in_brief(analysis))
     if format == "markdown":
         return markdown_block("\n".join(map(one_line, lines))) + "\n"
     if format == "github":
@@ -45,37 +45,79 @@ def _judged(analysis: Analysis) -> list[AssessedStack]:
     return [each for each in stacks if not each.assessment.stack.is_open]
 
 
-def _lines(analysis: Analysis) -> Iterator[str]:
-    judged, gaps, members = (
-        _judged(analysis),
-        unjudged(analysis),
-        analysis.project.knowledge.members,
-    )
-    for install, assessment in judged[:_MOST_STACKS]:
+def _in_brief(analysis: Analysis) -> Iterator[str]:
+    judged, gaps = _judged(analysis), unjudged(analysis)
+    last_line = []
+    if gaps:
+        rest = f"; and {len(gaps) - _MOST_NAMED} more" if gaps[_MOST_NAMED:] else ""
+        last_line.append(f"Not judged: {'; '.join(gaps[:_MOST_NAMED])}{rest}")
+    if judged:
+        install, assessment = judged[0]
+        yield _heading(analysis, judged[0], assessment.stack.flavour)
+        yield f"  {_standing(analysis, install, assessment)}"
+        if details := _details_held_back(analysis, judged):
+            last_line.append(f"--verbose shows {'; '.join(details)}")
+    yield from _own_kernels(analysis)
+    if last_line:
+        yield ". ".join(last_line)
+    elif not judged:
+        yield from _nothing_to_judge(analysis)
+
+
+def _in_full(analysis: Analysis) -> Iterator[str]:
+    judged, gaps = _judged(analysis), unjudged(analysis)
+    members = analysis.project.knowledge.members
+    for each in judged:
+        install, assessment = each
         stack = assessment.stack
-        pair = " + ".join(f"{members[n].title} {v}" for n, v in stack.core.packages.items())
-        details = f"{stack.details(members)}; {stack.certainty}"
-        yield f"Judged {pair} ({details}) in {install.path}"
-        yield from (f"  {line}" for line in _standing(analysis, install, assessment))
+        yield _heading(analysis, each, stack.details(members))
+        if stack.doubt:
+            yield f"  {_doubt(analysis, install, assessment, most=None)}"
+        if not _has_nothing_to_show(assessment):
+            condition = "if the forecast holds: " if stack.doubt else ""
+            yield f"  {condition}{_levels(analysis, assessment)}"
+            yield from (f"  {source}" for source in _sources(analysis, assessment))
         if untried := assessment.untried:
-            yield f"  not tried in this stack: {', '.join(members[n].title for n in untried)}"
-        broken = partly_broken(assessment, assessment.missing)
-        if broken[1:]:
-            names = ", ".join(members[str(uses[0].member)].title for uses in broken)
-            yield f"  parts of {names} use names that this stack lacks; --format json lists them"
-        elif broken:
-            yield f"  {summarize(broken[0], stack.packages)}"
-    if more := len(judged[_MOST_STACKS:]):
-        yield f"Judged {counted(more, 'more stack')}; --format json lists them all"
+            yield f"  not tried in this stack: {listed(members[name].title for name in untried)}"
+        for uses in partly_broken(assessment, assessment.missing):
+            yield f"  {summarize(uses, stack.packages)}"
+    yield from _own_kernels(analysis)
+    yield from (f"Not judged: {gap}" for gap in gaps)
+    if not (judged or gaps):
+        yield from _nothing_to_judge(analysis)
+
+
+def _heading(analysis: Analysis, judged: AssessedStack, details: str) -> str:
+    members, stack = analysis.project.knowledge.members, judged.assessment.stack
+    core = " + ".join(f"{members[name].title} {v}" for name, v in stack.core.packages.items())
+    about = "; ".join(filter(None, [details, stack.certainty]))
+    return f"Judged {core} ({about}) in {judged.install.path}"
+
+
+def _details_held_back(analysis: Analysis, judged: Sequence[AssessedStack]) -> list[str]:
+    """Names what the brief report leaves out and a reader might want."""
+    members, assessment = analysis.project.knowledge.members, judged[0].assessment
+    details = []
+    if others := judged[1:]:
+        paths = listed(dict.fromkeys(each.install.path for each in others), _MOST_NAMED)
+        details.append(f"{counted(len(others), 'more stack')}, in {paths}")
+    if broken := partly_broken(assessment, assessment.missing):
+        titles = listed(members[str(uses[0].member)].title for uses in broken)
+        details.append(f"broken parts of {titles}")
+    if untried := assessment.untried:
+        details.append(counted(len(untried), "untried package"))
+    return details
+
+
+def _own_kernels(analysis: Analysis) -> Iterator[str]:
     if kernels := own_inventory(analysis):
         yield f"Own kernels: {count_text(kernels)} proven; `pinsync kernels` lists them"
-    if gaps:
-        rest = f"; and {len(gaps) - 2} more" if gaps[2:] else ""
-        yield f"Not judged: {'; '.join(gaps[:2])}{rest}"
-    elif not judged:
-        yield _NOTHING
-        if not analysis.settings.online and _has_unfollowed_dependencies(analysis):
-            yield "  other dependencies may bring one; `pinsync check --online` follows them all"
+
+
+def _nothing_to_judge(analysis: Analysis) -> Iterator[str]:
+    yield _NOTHING
+    if not analysis.settings.online and _has_unfollowed_dependencies(analysis):
+        yield "  other dependencies may bring one; `pinsync check --online` follows them all"
 
 
 def _has_unfollowed_dependencies(analysis: Analysis) -> bool:
@@ -87,26 +129,46 @@ def _has_unfollowed_dependencies(analysis: Analysis) -> bool:
     return False
 
 
-def _standing(analysis: Analysis, install: Install, assessment: Assessment) -> Iterator[str]:
-    """How far a stack is proven. Of one that may not be installed at all, only faults are said."""
+def _standing(analysis: Analysis, install: Install, assessment: Assessment) -> str:
+    """How far a stack is proven, in one line."""
+    if _has_nothing_to_show(assessment):
+        return _doubt(analysis, install, assessment, _MOST_NAMED)
+    levels = _levels(analysis, assessment)
+    if assessment.is_sound and "unknown" in map(assessment.verdict, analysis.judge.targets):
+        return f"{levels}; run `pinsync verify`"
+    if _index_can_tell(analysis, install, assessment):
+        return f"{levels}; `pinsync check --online` tests the forecast"
+    return f"{levels}, if the forecast holds" if assessment.stack.doubt else levels
+
+
+def _has_nothing_to_show(assessment: Assessment) -> bool:
+    """Of a stack that may not be installed at all, only faults are said."""
+    return assessment.is_sound and assessment.stack.may_have_another_core
+
+
+def _index_can_tell(analysis: Analysis, install: Install, assessment: Assessment) -> bool:
+    stack = assessment.stack
+    if stack.doubt is None or analysis.settings.online:
+        return False
+    return bool(set(stack.doubt.unseen).difference(install.beyond_lists, stack.unread))
+
+
+def _doubt(analysis: Analysis, install: Install, assessment: Assessment, most: int | None) -> str:
+    """Such as "transformers could change DSL"."""
     doubt, members = assessment.stack.doubt, analysis.project.knowledge.members
-    if doubt is None:
-        yield _levels(analysis, assessment)
-        return
+    assert doubt
     present = {*assessment.stack.packages, *assessment.stack.unread}
-    changed = listed(members[name].title for name in doubt.members if name in present)
-    added = listed(members[name].title for name in doubt.members if name not in present)
+    changed = listed((members[name].title for name in doubt.members if name in present), most)
+    added = listed((members[name].title for name in doubt.members if name not in present), most)
     effects = filter(None, [changed and f"change {changed}", added and f"add {added}"])
-    on_the_index = set(doubt.unseen).difference(install.beyond_lists, assessment.stack.unread)
-    can_be_resolved = on_the_index and not analysis.settings.online
-    advice = "; `pinsync check --online` can tell" if can_be_resolved else ""
-    yield f"{listed(doubt.unseen, 2)} could {' or '.join(effects)}{advice}"
-    if not assessment.is_sound or not assessment.stack.may_have_another_core:
-        yield f"if the forecast holds: {_levels(analysis, assessment)}"
+    said = f"{listed(doubt.unseen, most)} could {' or '.join(effects)}"
+    if _index_can_tell(analysis, install, assessment):
+        return f"{said}; `pinsync check --online` can tell"
+    return said
 
 
 def _levels(analysis: Analysis, assessment: Assessment) -> str:
-    """Such as "ran on sm_90; compiled for sm_100 (shipped evidence: x86_64, torch 2.11.0)"."""
+    """Such as "ran on sm_90; compiled for sm_100"."""
     by_verdict: dict[str, list[str]] = {}
     for target in analysis.judge.targets:
         by_verdict.setdefault(assessment.verdict(target), []).append(target)
@@ -116,10 +178,12 @@ def _levels(analysis: Analysis, assessment: Assessment) -> str:
         "failed": "a known defect on" if assessment.is_sound else "failed on",
         "unknown": "no evidence for",
     }
-    levels = (f"{words[v]} {', '.join(by_verdict[v])}" for v in words if v in by_verdict)
+    return "; ".join(f"{words[v]} {', '.join(by_verdict[v])}" for v in words if v in by_verdict)
+
+
+def _sources(analysis: Analysis, assessment: Assessment) -> list[str]:
     records = [] if assessment.blocking else assessment.proofs[BUILT_IN].records.values()
-    sources = dict.fromkeys(_source(analysis, assessment, record) for record in records)
-    return "; ".join(levels) + (f" ({'; '.join(sources)})" if sources else "")
+    return list(dict.fromkeys(_source(analysis, assessment, record) for record in records))
 
 
 def _source(analysis: Analysis, assessment: Assessment, record: Record) -> str:
@@ -131,8 +195,8 @@ def _source(analysis: Analysis, assessment: Assessment, record: Record) -> str:
         for name, version in conditions.packages
         if stack.packages.get(name, version) != version and members[name].cases
     ]
-    where = [conditions.machine or "an unrecorded machine", f"torch {conditions.torch}"]
-    return f"{whose} evidence: {', '.join([*where, *others])}"
+    machine = f" on {conditions.machine}" if conditions.machine else ""
+    return f"{whose} evidence, made{machine} with {listed([f'torch {conditions.torch}', *others])}"
 
 
 def unjudged(analysis: Analysis) -> list[str]:

@@ -7,14 +7,20 @@ from typing import Any, TextIO
 
 from pinsync.model.findings import Finding, Location
 from pinsync.model.text import json_text
+from pinsync.report.causes import one_per_cause
 
 FORMATS = ("full", "concise", "json", "github", "sarif", "markdown")
+# Of the other places of a finding. Code scanning shows no more.
+_MOST_ANNOTATED = 100
 
 
 def render(
     findings: Sequence[Finding], format: str, *, root: Path = Path(), colour: bool = False
 ) -> str:
-    """The whole output, with its last newline. `root` is what the findings' paths start from."""
+    """The whole output, with its last newline. `root` is what the findings' paths start from.
+
+    Formats for annotations and editors keep a finding for each place. The others join by cause.
+    """
     if format == "json":
         return json_document(findings, {})
     if format == "github":
@@ -28,11 +34,13 @@ def render(
     if format == "markdown":
         from pinsync.report.markdown import summary
 
-        return summary(findings)
+        return summary(one_per_cause(findings))
 
     from pinsync.report import terminal
 
-    return {"full": terminal.full, "concise": terminal.concise}[format](findings, colour)
+    if format == "concise":
+        return terminal.concise(findings, colour)
+    return terminal.full(one_per_cause(findings), colour)
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -40,7 +48,7 @@ def wants_colour(stream: TextIO) -> bool:
 
 
 def json_document(findings: Sequence[Finding], more: Mapping[str, Any]) -> str:
-    return json_text({"findings": list(map(finding_fields, findings)), **more})
+    return json_text({"findings": list(map(finding_fields, one_per_cause(findings))), **more})
 
 
 def finding_fields(finding: Finding) -> dict[str, Any]:
@@ -78,7 +86,8 @@ def _from_checkout(findings: Sequence[Finding], root: Path) -> list[Finding]:
         finding._replace(
             location=finding.location and moved(finding.location),
             related=tuple(
-                other._replace(location=moved(other.location)) for other in finding.related
+                other._replace(location=moved(other.location))
+                for other in finding.related[:_MOST_ANNOTATED]
             ),
         )
         for finding in findings

@@ -1,12 +1,15 @@
 """A report made of headings, lines, tables and excerpts, for a terminal, Markdown or HTML."""
 
 import html
+import textwrap
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import Literal, NamedTuple, TypeAlias
 
 from pinsync.model.text import markdown_block, markdown_text, one_line, printable
 
+# How many columns a report for a terminal may take.
+WIDTH = 100
 _BADGES = ("ran", "compiled", "failed", "unsupported")
 _DIFF_STYLES = {"+": "added", "-": "removed", "@": "hunk"}
 
@@ -52,6 +55,18 @@ def padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [list(map(one_line, row)) for row in (header, *rows)]
     return ["  ".join(row).rstrip() for row in padded(cells)]
+
+
+def wrapped(text: str, lead: str = "") -> list[str]:
+    """Lines of at most `WIDTH`, as far as no word has to be broken."""
+    return textwrap.wrap(
+        one_line(text),
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * (len(lead) or 2),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

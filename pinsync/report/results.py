@@ -5,23 +5,25 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pinsync.evidence.model import CaseResult, Conditions
-from pinsync.evidence.wording import ending
+from pinsync.evidence.model import Conditions
+from pinsync.evidence.wording import case_title, ending
 from pinsync.model.pair import DSL
 from pinsync.model.text import counted, markdown_block, markdown_text, printable
-from pinsync.model.verdicts import PASSES
-from pinsync.report.page import markdown_table, text_table
+from pinsync.report.case_notes import case_notes
+from pinsync.report.case_table import PROBLEMS, case_table, fitted
+from pinsync.report.page import markdown_table, wrapped
 from pinsync.verify.results import Result, Verification
 
 _VERDICTS = ("failed", "inconclusive", "ran", "compiled", "unsupported")
-_MOST_PLACES = 3
+_MOST_CASES = 3
 
 
-def render(verification: Verification, format: str) -> str:
+def render(verification: Verification, format: str, verbose: bool = False) -> str:
     if format == "json":
         return json.dumps(verification_fields(verification), indent=2) + "\n"
-    lines = _markdown(verification) if format == "markdown" else map(printable, _text(verification))
-    return "\n".join(lines) + "\n"
+    if format == "markdown":
+        return "\n".join(_markdown(verification, verbose)) + "\n"
+    return "\n".join(map(printable, _text(verification, verbose))) + "\n"
 
 
 def verification_fields(verification: Verification) -> dict[str, Any]:
@@ -63,26 +65,25 @@ def result_fields(result: Result) -> dict[str, Any]:
     }
 
 
-def _text(verification: Verification) -> Iterator[str]:
+def _text(verification: Verification, verbose: bool) -> Iterator[str]:
     for title, results in _by_candidate(verification).items():
-        header, *rows = _grid(results)
-        yield title
-        yield from (f"  {line}" for line in text_table(header, rows))
-        for heading, first in _problems(results):
-            yield from ("", heading, f"  {first.outcome.error}", f"  log: {first.log}")
+        yield from wrapped(title)
+        yield from fitted(case_table(results, verbose))
+        for heading, first in _problems(results, verbose):
+            yield from ("", *wrapped(heading), f"  {first.outcome.error}", f"  log: {first.log}")
         yield ""
-    yield from _remarks(verification)
+    yield from _remarks(verification, verbose)
     yield _totals(verification)
 
 
-def _markdown(verification: Verification) -> Iterator[str]:
+def _markdown(verification: Verification, verbose: bool) -> Iterator[str]:
     for title, results in _by_candidate(verification).items():
-        header, *rows = _grid(results)
-        yield from (f"### {markdown_text(title)}", "", markdown_table(header, rows))
-        for heading, first in _problems(results):
+        yield from (f"### {markdown_text(title)}", "")
+        yield markdown_table(*case_table(results, verbose))
+        for heading, first in _problems(results, verbose):
             yield from ("", markdown_text(heading), "", markdown_block(first.outcome.error or ""))
         yield ""
-    yield from (f"- {markdown_text(remark)}" for remark in _remarks(verification))
+    yield from (f"- {markdown_text(remark)}" for remark in _remarks(verification, verbose))
     yield from ("", _totals(verification))
 
 
@@ -102,76 +103,28 @@ def _title(conditions: Conditions) -> str:
     return f"{title} ({details})" if details else title
 
 
-def _grid(results: Sequence[Result]) -> list[list[str]]:
-    """Cases by targets, below a header row."""
-    targets = list(dict.fromkeys(result.conditions.place for result in results))
-    cells = {(result.name, result.conditions.place): _cell(result.outcome) for result in results}
-    rows = [
-        [name, *(cells.get((name, target), "-") for target in targets)]
-        for name in dict.fromkeys(result.name for result in results)
-    ]
-    return [["case", *targets], *rows]
-
-
-def _cell(outcome: CaseResult) -> str:
-    return outcome.verdict.upper() if outcome.verdict in _VERDICTS[:2] else outcome.verdict
-
-
-def _problems(results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
+def _problems(results: Sequence[Result], verbose: bool) -> Iterator[tuple[str, Result]]:
     """Each distinct error once, with the cases that met it."""
     groups: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in results:
-        if result.outcome.verdict in _VERDICTS[:2]:
+        if result.outcome.verdict in PROBLEMS:
             groups[result.outcome[:3]].append(result)
     for group in groups.values():
         outcome = group[0].outcome
         targets: dict[str, list[str]] = defaultdict(list)
         for result in group:
-            targets[result.name].append(result.conditions.place)
-        cases = "; ".join(f"{name} on {', '.join(where)}" for name, where in targets.items())
-        yield f"{ending(outcome)}: {cases}", group[0]
+            targets[case_title(result.name)].append(result.conditions.place)
+        cases = [f"{name} on {', '.join(where)}" for name, where in targets.items()]
+        if not verbose and (rest := cases[_MOST_CASES:]):
+            cases[_MOST_CASES:] = [f"and {counted(len(rest), 'more case')}"]
+        yield f"{ending(outcome)}: {'; '.join(cases)}", group[0]
 
 
-def _remarks(verification: Verification) -> Iterator[str]:
+def _remarks(verification: Verification, verbose: bool) -> Iterator[str]:
     yield from (f"note: {note}" for note in verification.stand_ins())
-    yield from (f"note: {note}" for note in _case_notes(verification.results))
-    yield from (f"note: {note}" for note in _guesses(verification.results))
+    yield from (f"note: {note}" for note in case_notes(verification.results, verbose))
     yield from (f"warning: {warning}" for warning in verification.warnings)
     yield from (f"not proven: {reason}" for reason in verification.shortfalls())
-
-
-def _case_notes(results: Sequence[Result]) -> Iterator[str]:
-    """What a pass or a skip leaves unsaid, once for all the cases that it is true of."""
-    cases: dict[str, dict[str, None]] = defaultdict(dict)
-    for result in results:
-        left_out = (f"left out: {what}" for what in result.outcome.left_out)
-        for note in filter(None, (_case_note(result.outcome), *left_out)):
-            cases[note][result.name] = None
-    for note, (first, *others) in cases.items():
-        yield f"{first}{f' and {len(others)} more' if others else ''}: {note}"
-
-
-def _guesses(results: Sequence[Result]) -> Iterator[str]:
-    """One note for all, since the places differ from case to case."""
-    cases = {result.name for result in results if result.outcome.guessed}
-    places = sorted({place for result in results for place in result.outcome.guessed})
-    if places:
-        more = f" and {len(places) - _MOST_PLACES} more" if places[_MOST_PLACES:] else ""
-        where = ", ".join(places[:_MOST_PLACES]) + more
-        yield f"in {counted(len(cases), 'case')} a made-up value steered the code, at {where}"
-
-
-def _case_note(outcome: CaseResult) -> str | None:
-    if outcome.verdict == "inconclusive" and "No module named" in (outcome.error or ""):
-        return "a package that the repository does not declare goes in its probe's `requires`"
-    if outcome.verdict not in PASSES:
-        return outcome.gap if outcome.verdict == "unsupported" else None
-    if outcome.reference:
-        return f"the numbers were compared with those of {outcome.reference}"
-    selected, run = (outcome.figures.get(key, 0) for key in ("sets", "sets_run"))
-    if run < selected:
-        return f"{run:g} of {selected:g} parameter sets ran; the rest skip, or repeat a compile"
-    return outcome.error
 
 
 def _totals(verification: Verification) -> str:

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from pinsync.model.findings import Finding, Location
-from pinsync.model.text import counted, one_line, printable
+from pinsync.model.text import counted, listed, one_line, printable
 
 _STYLES = {"error": "1;31", "warning": "1;33", "margin": "1;34", "strong": "1"}
 # How much of a long line is shown on either side of the marked stretch.
 _CONTEXT = 80
+# Of a finding's other places, how many are shown with their line, and how many more are named.
+_MOST_EXCERPTS = 4
+_MOST_NAMED = 10
 
 
 def full(findings: Sequence[Finding], colour: bool) -> str:
@@ -31,13 +34,17 @@ def tally(findings: Sequence[Finding]) -> str:
 
 def block(finding: Finding, colour: bool = False) -> str:
     """One finding: what is wrong, where, the other side, why, and what to do."""
-    places = [finding.location, *(other.location for other in finding.related)]
+    shown, rest = finding.related[:_MOST_EXCERPTS], finding.related[_MOST_EXCERPTS:]
+    places = [finding.location, *(other.location for other in shown)]
     margin = " " * max((len(str(place.line)) for place in places if place), default=1)
     lines = [f"{_label(finding, colour)}: {_paint(one_line(finding.message), 'strong', colour)}"]
     if finding.location:
         lines += _excerpt(finding.location, finding.severity, "", margin, colour)
-    for other in finding.related:
+    for other in shown:
         lines += _excerpt(other.location, "margin", other.label, margin, colour)
+    if rest:
+        more = listed((one_line(str(other.location)) for other in rest), _MOST_NAMED)
+        lines.append(f"{margin}{_paint(':::', 'margin', colour)} also {more}")
     for kind, text in (*(("note", note) for note in finding.notes), ("help", finding.remedy)):
         if text:
             body = printable(text).replace("\n", f"\n{margin}       | ")

@@ -96,7 +96,7 @@ def _folded(findings: Iterable[Finding], names: NameJudge) -> Iterator[Finding]:
             continue
         files = counted(len({place.path for place in places}), "file")
         yield first._replace(
-            related=tuple(Related(place, "and here") for place in places[:_MOST_SHOWN]),
+            related=tuple(Related(place, "and here") for place in places),
             notes=(*first.notes, f"there are {len(places)} more uses, in {files}"),
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
+from pinsync.evidence.wording import case_title
 from pinsync.model.text import one_line
 from pinsync.verify.results import Result
 
@@ -46,4 +47,5 @@ def _print_line(result: Result, done: int, expected: int) -> None:
 
 def _describe(result: Result) -> str:
     conditions = result.conditions
-    return one_line(f"{conditions.core} {conditions.place} {result.name}: {result.outcome.verdict}")
+    case = case_title(result.name)
+    return one_line(f"{conditions.core} {conditions.place} {case}: {result.outcome.verdict}")

@@ -140,10 +140,13 @@ class TaskRunner:
         """Done and expected. A suite has the same cases in every task, so one listing serves."""
         reports = self._reports.values()
         listings = {r.task.conditions.suite: r.listing for r in reports if r.listing}
-        expected = sum(
-            len(r.task.to_run(listing)) if (listing := listings.get(r.task.conditions.suite)) else 1
-            for r in reports
-        )
+        expected = 0
+        for report in reports:
+            if listing := report.listing or listings.get(report.task.conditions.suite):
+                # A failed import is a result that no listing has.
+                expected += len({*report.results, *report.task.to_run(listing)})
+            else:
+                expected += max(1, len(report.results))
         return sum(len(report.results) for report in reports), expected
 
     def _cache_of(self, report: TaskReport) -> ResultCache:

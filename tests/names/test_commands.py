@@ -39,8 +39,8 @@ def test_the_gate_blames_a_change_for_a_use_that_it_adds(cli, tree):
     tree({"a.py": f"\n{IN_FUNCTION}", "c.py": IN_FUNCTION})
     assert names(cli("check", root, "--base", "HEAD", "--format", "json")) == [
         "missing-name warning a.py:5",
-        "missing-name error c.py:4",
         "missing-name warning moved/b.py:4",
+        "missing-name error c.py:4",
     ]
 
 
@@ -114,7 +114,8 @@ def test_a_part_of_a_member_is_said_always_and_warned_of_when_it_is_new(cli, tre
     tree({"requirements.txt": OLD + "flash-attn-4==4.0.0b43\n"})
     run = cli("check", root)
     assert "missing-name" not in run.out
-    assert "a part of flash-attn-4 4.0.0b43 cannot run" in run.out
+    assert "--verbose shows broken parts of FA4" in run.out
+    assert "a part of flash-attn-4 4.0.0b43 cannot run" in cli("check", root, "--verbose").out
     gate = cli("check", root, "--base", "HEAD", "--format", "json")
     assert names(gate) == ["missing-name warning requirements.txt:3"]
 
@@ -131,5 +132,6 @@ def test_many_uses_of_a_name_are_one_finding(cli, tree):
     files = {f"k{number}.py": AT_IMPORT for number in range(9)}
     files["k0.py"] = AT_IMPORT.replace("ThrMma", "ThrMma  # pinsync: ignore[missing-name] unused")
     run = cli("check", tree(files | {"requirements.txt": NEW}), "--format", "json")
-    assert places(run) == ["missing-name error k1.py:2"]
+    assert len(run.json["findings"]) == 1
+    assert places(run) == [f"missing-name error k{number}.py:2" for number in range(1, 9)]
     assert "there are 7 more uses, in 7 files" in run.json["findings"][0]["notes"]

@@ -6,6 +6,7 @@ from pinsync.repository.discovery import root_install
 from pinsync.repository.project import open_project
 from pinsync.rules.run import check
 from tests.rules.support import brief, fixed
+from tests.support.checkout import places
 
 FA4_COPY = "python/sglang/kernels/ops/attention/flash_attn/cute/pyproject.toml"
 MSA = "tokenspeed-kernel/python/tokenspeed_kernel/thirdparty/msa/cute/requirements.txt"
@@ -47,7 +48,7 @@ def warnings(root):
 def test_exit_code_lines_and_warnings(cli, corpus, name):
     root = corpus(name)
     run = cli("check", root, "--format", "json")
-    errors = {f"{f['path']}:{f['line']}" for f in run.json["findings"] if f["severity"] == "error"}
+    errors = {place.split()[2] for place in places(run) if place.split()[1] == "error"}
     assert errors == ERRORS[name]
     assert run.code == (1 if ERRORS[name] else 0)
     assert warnings(root) == WARNINGS.get(name, [])

@@ -58,4 +58,14 @@ def evidence(pair, verdict="compiled", targets=TARGETS):
 
 def places(run):
     """The rule, severity and place of each finding in a JSON run."""
-    return [f"{f['rule']} {f['severity']} {f['path']}:{f['line']}" for f in run.json["findings"]]
+    return [
+        f"{finding['rule']} {finding['severity']} {place}"
+        for finding in run.json["findings"]
+        for place in places_at_fault(finding)
+    ]
+
+
+def places_at_fault(finding):
+    """Its own place, and those of the findings that were joined to it."""
+    joined = [other for other in finding["related"] if other["message"] == "and here"]
+    return [f"{at['path']}:{at['line']}" for at in (finding, *joined)]
