@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinsync.adopt.architectures import suits
-from pinsync.adopt.named_tests import PROBE_NAME, blank_probe
+from pinsync.adopt.named_tests import blank_probe
 from pinsync.adopt.trials.cover import cover
 from pinsync.adopt.trials.journal import Journal
 from pinsync.adopt.trials.model import Attempt, Trials, file_of
 from pinsync.adopt.trials.prospects import find_prospects
 from pinsync.adopt.trials.schedule import Batch, Schedule
 from pinsync.evidence.model import CaseResult
+from pinsync.evidence.wording import NAMED_TESTS
 from pinsync.model.errors import MachineError
 from pinsync.repository.code.model import Kernel
 from pinsync.repository.project import Project
@@ -33,7 +34,7 @@ _FIRST_BATCH, _SMALLEST_BATCH, _LARGEST_BATCH = 12, 4, 60
 # With several targets, the rest of the budget goes to trying the kept tests on the others.
 _SHARE_FOR_SEARCHING = 0.8
 # A worker's cases for when pytest does not start, and for when the stack does not import.
-_NO_COLLECTION, _NO_WORKER = f"{PROBE_NAME}/tests", f"{PROBE_NAME}/import"
+_NO_COLLECTION, _NO_WORKER = f"{NAMED_TESTS}/tests", f"{NAMED_TESTS}/import"
 
 
 class TrialOptions(NamedTuple):
@@ -131,7 +132,7 @@ class TrialRun:
         probe = self._probe._replace(pytest=files, targets=(batch.target,))
         # Of several products of one target, the first stands for all.
         task = self._prover.tasks_of(self._candidate, probe)[0]
-        globs = tuple(glob.escape(f"{PROBE_NAME}/{name}") for name in (*batch.tests, *files))
+        globs = tuple(glob.escape(f"{NAMED_TESTS}/{name}") for name in (*batch.tests, *files))
         report = self._run(replace(task, globs=globs), deadline)
         listed = report.listing.cases if report.listing else {}
         if stop := report.results.get(_NO_WORKER):
@@ -141,7 +142,7 @@ class TrialRun:
         else:
             absent = CaseResult("unsupported", gap="pytest collects no such test")
             for test in batch.tests:
-                if not any(f"{PROBE_NAME}/{name}" in listed for name in (test, file_of(test))):
+                if not any(f"{NAMED_TESTS}/{name}" in listed for name in (test, file_of(test))):
                     self._take(Attempt(test, batch.target, absent, 0.0, ""))
 
     def _give_up(self, batch: Batch, stop: Result) -> None:
