@@ -36,16 +36,16 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.wheels
 def test_the_tutorial_works_as_it_is_typed(tmp_path):
-    """All of it but the blocks that compile, which download the DSL."""
     text = (CHECKOUT / "docs/tutorial.md").read_text()
     env = git_environment()
     env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
     folder, output = tmp_path, ""
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "text":
             assert [line for line in block.splitlines() if line.strip() not in output] == []
-        elif "pinsync verify" not in block:
+        else:
             command = ["bash", "-ec", block]
             done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-            folder, output = tmp_path / "server", done.stdout + done.stderr
+            folder, output = tmp_path / "demo", done.stdout + done.stderr
             assert done.returncode == int("# exits with 1" in block), output
