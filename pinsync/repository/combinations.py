@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from pinsync.model.pair import PAIR
+from pinsync.model.pair import DSL, PAIR
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.graph import Graph, image_of
 from pinsync.repository.manifests.hardware import OTHER_HARDWARE
@@ -21,6 +21,7 @@ def combinations(
         if _is_addition(project, graph, root, each) and _changes(each, installed):
             groups.setdefault((each.location.path, each.section), []).append(each)
     for group in groups.values():
+        group += _cu13_beside(project, root, group, installed)
         # A script's branches may hold several versions of one package.
         is_ambiguous = len({(d.name, d.exact) for d in group}) > len({d.name for d in group})
         for added in [[each] for each in group] if is_ambiguous else [group]:
@@ -28,6 +29,24 @@ def combinations(
     listed = [group for group in groups.values() if group[0].role == "requirement"]
     if len(listed) > 1:
         yield _combined(root, [each for group in listed for each in group], installed)
+
+
+def _cu13_beside(
+    project: Project, root: Install, group: Sequence[Declaration], installed: Mapping[str, str]
+) -> list[Declaration]:
+    """A list that adds a member also brings the cu13 extra that it asks of the root's DSL."""
+    first = group[0]
+    is_asked = any("cu13" in each.extras for each in root.askers_of(DSL))
+    if is_asked or DSL not in installed or any(each.name == DSL for each in group):
+        return []
+    found = []
+    for each in project.repository.manifests[first.location.path].declarations:
+        is_beside = each.role == first.role == "requirement" and each.section == first.section
+        if is_beside and each.name == DSL and "cu13" in each.extras:
+            is_the_roots = each.releases.contains(installed[DSL], prereleases=True)
+            if is_the_roots and can_hold(each.marker, root.machine):
+                found.append(each)
+    return found[:1]
 
 
 def _is_addition(project: Project, graph: Graph, root: Install, each: Declaration) -> bool:

@@ -53,7 +53,7 @@ class _Vetter:
             install = assessed_install.install
             moved = (each for each in install.declarations if each.location in self._fixes)
             pins = Pins.of({each.name: self._fixes[each.location] for each in moved})
-            if install.is_optional or not pins.items:
+            if not pins.items:
                 continue
             errors = errors_against(
                 analysis, [analysis.assessed.of(install.with_pins(pins, add=()))]

@@ -160,3 +160,12 @@ def test_in_drawn_repositories(tree, follow, seed):
 )
 def test_what_is_in_the_way_moves_and_the_rest_stays(tree, follow, requirements, command):
     assert follow(tree({"requirements.txt": requirements})) == [command]
+
+
+@pytest.mark.parametrize(("extra", "is_fix_advised"), [("[cu13]", True), ("", False)])
+def test_a_file_that_adds_to_the_root_brings_its_own_flavour(tree, follow, extra, is_fix_advised):
+    """Its FA4 compiles only on cu13, and the clash on tvm-ffi hides that until the pins move."""
+    root = f"{DSL}>=4.6\n{QUACK}>=0.6.1\n{TVM_FFI}==0.1.9\n"
+    other = f"{DSL}{extra}==4.6.2\n{FA4}==4.0.0b19\n{TVM_FFI}==0.1.9\ntilelang==0.1.11\n"
+    commands = follow(tree({"requirements.txt": root, "serve/requirements.txt": other}))
+    assert ("check --fix" in commands) == is_fix_advised
