@@ -2,12 +2,14 @@
 
 Where several sets of releases fit, pip lets a later package move an earlier one. uv keeps the
 earlier one and tries older releases of the later one, until that has failed five times; then it
-swaps the two. This walk does the same. It decides nothing: the solver only tries its picks first.
+takes that one back and puts it last, while all that was decided before it stays. This walk does
+the same. It decides nothing: the solver only tries its picks first.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from pinsync.index.catalog import PYTHON, Catalog, is_exact
 from pinsync.index.model import Need, Release
@@ -42,6 +44,7 @@ class _Walker:
         self._held_back: Counter[str] = Counter()
         self._in_the_way: Counter[str] = Counter()
         self._dead_ends: set[Release] = set()
+        self._standing: list[str] = []
         # These are of the current walk.
         self.decided: dict[str, Release] = {}
         self._needs: dict[str, list[Need]] = {}
@@ -52,8 +55,10 @@ class _Walker:
         """Decides one package after another. False if it has to start again."""
         self.decided, self._needs, self._pinned, self._waiting = {}, {}, set(), set()
         self._add(self._problem.overridden(self._problem.needs))
+        standing = iter(self._standing)
         while self._waiting:
-            name = min(self._waiting, key=self._priority)
+            still_needed = (each for each in standing if each in self._waiting)
+            name = next(still_needed, None) or min(self._waiting, key=self._priority)
             self._waiting.remove(name)
             if not self._decide(name):
                 return False
@@ -98,6 +103,7 @@ class _Walker:
         if before is None or self._priority(culprit) == before:
             return False
         self._dead_ends.clear()
+        self._standing = list(takewhile(lambda name: name != culprit, self.decided))
         return True
 
     def _steps_over(self, name: str, unmet: Sequence[Need]) -> bool:

@@ -141,3 +141,11 @@ def test_as_in_uv_an_earlier_package_gives_way_after_five_tries(
         index.add("later", str(version), [DSL, f"{TVM_FFI}<0.1.12"])
     [stack] = online(tree({"requirements.txt": f"{TVM_FFI}\nlater\n"})).json["stacks"]
     assert stack["packages"][TVM_FFI] == expected
+
+
+def test_as_in_uv_what_was_decided_before_the_package_that_gives_way_stays(online, index, tree):
+    for version in range(1, 7):
+        index.add("later", str(version), [f"{TVM_FFI}<0.1.12"])
+    index.add("later", "7", [f"{TVM_FFI}<0.1.12", f"{DSL}<4.7"])
+    [stack] = online(tree({"requirements.txt": f"{DSL}\n{TVM_FFI}\nlater\n"})).json["stacks"]
+    assert (stack["packages"][DSL], stack["packages"][TVM_FFI]) == ("4.8.0", "0.1.11")
