@@ -35,6 +35,9 @@ close = Catalog.close
 Catalog.close = lambda self: (close(self), print(self.bytes_received, file=sys.stderr))
 run()
 """
+EVERY_IMPORT = (
+    "import httpcore2, pinsync.cli.main, pinsync.cli.resolve, pinsync.index.remote_metadata"
+)
 
 
 class Sample(NamedTuple):
@@ -104,7 +107,12 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="each fetches 500 MB in all")
     arguments = parser.parse_args()
     index = ["--index-url", arguments.index_url] if arguments.index_url else []
-    rounds = [one_round(arguments.repository, index) for _ in range(arguments.rounds)]
+    with tempfile.TemporaryDirectory() as bytecode:
+        # pinsync gets compiled bytecode, as it has once installed.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = bytecode
+        timed([sys.executable, "-c", EVERY_IMPORT])
+        rounds = [one_round(arguments.repository, index) for _ in range(arguments.rounds)]
     locked = rounds[0]["cold"][1].done.stdout.splitlines()
     print(f"{sum(not line.startswith('#') for line in locked)} packages, {len(rounds)} rounds")
     results = [report(state, [turns[state] for turns in rounds]) for state in TARGETS]

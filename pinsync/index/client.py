@@ -128,12 +128,13 @@ class Client:
 
     def content(self, response: httpx2.Response) -> bytes:
         """An answer that is held in memory: a page, or a part of a wheel."""
-        content = bytearray()
+        chunks, size = [], 0
         for chunk in self.chunks(response):
-            content += chunk
-            if len(content) > LARGEST_PAGE:
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > LARGEST_PAGE:
                 raise _TooLarge(f"the answer is larger than {LARGEST_PAGE // 2**20} MiB")
-        return bytes(content)
+        return b"".join(chunks)
 
     def _try(
         self,

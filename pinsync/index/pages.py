@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
@@ -45,6 +46,8 @@ class PageReader:
     def __init__(self, platform: Platform) -> None:
         self._tag_ranks = {tag: rank for rank, tag in reversed(list(enumerate(platform.tags)))}
         self._ranks: dict[str, int | None] = {}
+        self._platforms = {tag.platform for tag in platform.tags}
+        self._is_for_our_platform = cache(self._names_our_platform)
 
     def read_json(self, content: bytes, url: str) -> list[File]:
         return _without_spare_source(self._files(json.loads(content)["files"], url))
@@ -80,11 +83,18 @@ class PageReader:
                 )
 
     def _parse_name(self, filename: str) -> tuple[str, str, int, str] | None:
+        # Most are wheels for other platforms, which the end of the name alone shows.
+        ending = filename.rpartition("-")[2]
+        if ending.endswith(".whl") and not self._is_for_our_platform(ending):
+            return None
         if wheel := _WHEEL.fullmatch(filename):
             rank = self._rank(wheel[4])
             return None if rank is None else (wheel[1], wheel[2], rank, wheel[3] or "")
         source = _SOURCE.fullmatch(filename)
         return (source[1], source[2], SOURCE_ONLY, "") if source else None
+
+    def _names_our_platform(self, ending: str) -> bool:
+        return not self._platforms.isdisjoint(ending.lower().split("."))
 
     def _rank(self, tags: str) -> int | None:
         if tags not in self._ranks:

@@ -57,8 +57,9 @@ class Store:
             return None
 
     def write(self, shelf: Shelf, key: str, value: object) -> None:
+        """Does not wait for the disk, since a damaged entry is only fetched again."""
         with writing_to(self.root):
-            write_atomically(self._entry(shelf, key), json.dumps(value).encode())
+            write_atomically(self._entry(shelf, key), json.dumps(value).encode(), is_durable=False)
 
     def has(self, shelf: Shelf, key: str) -> bool:
         return self._entry(shelf, key).exists()
