@@ -2,14 +2,13 @@
 
 Where several sets of releases fit, pip lets a later package move an earlier one. uv keeps the
 earlier one and tries older releases of the later one, until that has failed five times; then it
-takes that one back and puts it last, while all that was decided before it stays. This walk does
-the same. It decides nothing: the solver only tries its picks first.
+takes that one back and puts it last, while the other decisions stay. This walk does the same. It
+decides nothing: the solver only tries its picks first.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 from pinsync.index.catalog import PYTHON, Catalog, is_exact
 from pinsync.index.model import Need, Release
@@ -103,7 +102,7 @@ class _Walker:
         if before is None or self._priority(culprit) == before:
             return False
         self._dead_ends.clear()
-        self._standing = list(takewhile(lambda name: name != culprit, self.decided))
+        self._standing = [name for name in self.decided if name != culprit]
         return True
 
     def _steps_over(self, name: str, unmet: Sequence[Need]) -> bool:

@@ -143,7 +143,7 @@ def test_as_in_uv_an_earlier_package_gives_way_after_five_tries(
     assert stack["packages"][TVM_FFI] == expected
 
 
-def test_as_in_uv_what_was_decided_before_the_package_that_gives_way_stays(online, index, tree):
+def test_as_in_uv_the_other_decisions_stay_when_a_package_gives_way(online, index, tree):
     for version in range(1, 7):
         index.add("later", str(version), [f"{TVM_FFI}<0.1.12"])
     index.add("later", "7", [f"{TVM_FFI}<0.1.12", f"{DSL}<4.7"])
