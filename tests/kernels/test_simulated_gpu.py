@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import subprocess
 import sys
 import threading
 from contextlib import nullcontext
@@ -166,6 +167,14 @@ def test_an_output_agrees_with_its_reference_and_a_scale_keeps_its_value(book):
         book.launch_count += 1
         assert torch.equal(output, torch.arange(8.0, device="cuda"))
         assert not torch.equal(scale, torch.tensor(1.0, device="cuda"))
+
+
+def test_another_python_is_said_to_be_left_out_and_a_tool_is_not(book):
+    with gpu():
+        subprocess.run(["true"], check=True)
+        assert not book.events()
+        subprocess.run([sys.executable, "-S", "-c", ""], check=True)
+    assert book.events() == [LeftOut("another Python process, whose kernels were not seen")]
 
 
 def test_the_profiler_and_an_operator_that_only_a_gpu_has_stop_nothing():

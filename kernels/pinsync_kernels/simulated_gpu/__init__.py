@@ -17,6 +17,7 @@ from pinsync_kernels.simulated_gpu import (
     graphs,
     native_code,
     operators,
+    other_programs,
     streams,
     tensors,
 )
@@ -46,8 +47,9 @@ def simulate(target: Target, cuda: str = "cu13") -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         device.install(undo, target, cuda)
         driver.install(undo, target)
-        for part in (streams, graphs, dlpack, tensors, autograd, native_code, operators):
+        for part in (streams, graphs, dlpack, tensors, autograd, native_code, other_programs):
             part.install(undo)
+        operators.install(undo)
         # torch's rules for shapes import its compiler, which no case should have to wait for.
         importlib.import_module("torch._dynamo")
         yield
