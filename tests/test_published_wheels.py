@@ -138,8 +138,10 @@ def test_a_project_s_own_probes_compile_and_go_stale(from_wheel, tmp_path):
 
     check = (from_wheel / "bin" / "pinsync", "check", "--target=sm_100", "--require=compiled")
     assert run(*check, cwd=example).returncode == 0
-    with (example / "scale.py").open("a") as source:
-        source.write("# changed\n")
+    kernel = example / "scale.py"
+    kernel.write_text(kernel.read_text() + "# A comment changes no kernel.\n")
+    assert run(*check, cwd=example).returncode == 0
+    kernel.write_text(kernel.read_text().replace("THREADS = 128", "THREADS = 256"))
     assert run(*check, cwd=example).returncode == 1
 
 

@@ -8,6 +8,7 @@ from pinsync.evidence.lookup import Evidence
 from pinsync.evidence.model import BUILT_IN, CaseResult, Conditions, Record
 from pinsync.evidence.sources import digest_probe
 from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.model.pins import Pins
 from pinsync.repository.settings.load import load_settings
 
 # A pair that was never released, so that shipped evidence stays out of the way.
@@ -155,8 +156,7 @@ def test_text_from_the_evidence_stays_text(matrix):
 
 def test_shipped_evidence_needs_no_repository(cli, tmp_path):
     rows = cli("matrix", tmp_path, "--format", "json").json["rows"]
-    shown = {(row["packages"][DSL], row["packages"][QUACK]) for row in rows}
-    assert shown == {(str(pair.dsl), str(pair.quack)) for pair in Evidence([]).cores()}
+    assert {Pins.core_of(row["packages"]) for row in rows} == set(Evidence([]).cores())
 
 
 @pytest.mark.parametrize("format", ["full", "markdown", "html"])

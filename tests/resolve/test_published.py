@@ -24,18 +24,21 @@ def resolve(cli):
 
 
 @pytest.mark.parametrize(
-    ("name", "no_wheel", "chosen"),
+    ("name", "no_wheel", "unread", "chosen"),
     [
-        ("sglang-before", "cuda-tile", FORWARD),
+        # The source archive of cuda-tile says what it needs.
+        ("sglang-before", "cuda-tile", [], FORWARD),
         # It pins tvm-ffi 0.1.10, with which only the way back is proven. `--fix` goes there too.
-        ("vllm-0.26.0", "flashinfer-cubin", BACK),
+        ("vllm-0.26.0", "flashinfer-cubin", ["flashinfer-cubin"], BACK),
     ],
 )
-def test_uv_can_resolve_what_write_leaves(resolve, corpus, tmp_path, name, no_wheel, chosen):
+def test_uv_can_resolve_what_write_leaves(
+    resolve, corpus, tmp_path, name, no_wheel, unread, chosen
+):
     root = corpus(name)
     document = resolve(root, "--write")
     assert (document["chosen"], document["forward"], document["back"]) == (chosen, FORWARD, BACK)
-    assert [each["name"] for each in document["unread"]] == [no_wheel]
+    assert [each["name"] for each in document["unread"]] == unread
     locked = subprocess.run(
         [find_uv_bin(), "pip", "compile", "-", "--python", sys.executable, "--no-annotate", *AS_OF],
         input=list_for_uv(root, {no_wheel}),
