@@ -5,6 +5,9 @@
 
 The first draws test functions from a repository at random. The second launches kernels just inside
 and just past each limit of an H100. Other options go to `pinsync verify`.
+
+To rehearse on a machine with no GPU, run `--only gpu --keep FILE` beside the GPU, and then
+`--only rehearsed --keep FILE` with the same draw.
 """
 
 import argparse
@@ -16,13 +19,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 LIMITS = Path(__file__).with_name("launches_at_the_limits.py")
 TEST_FUNCTION = re.compile(r"^def (test_\w+)", re.MULTILINE)
-BATCH = 20
+SIDES = ("gpu", "rehearsed")
 # A test stops after this many parameter sets that build no new kernel.
 REPEATS = 1
 
@@ -57,14 +61,33 @@ def verify(root: Path, tests: list[str], on_gpu: bool, options: list[str]) -> Re
     return {result["case"]: result for result in results}
 
 
-def one_side(root: Path, tests: list[str], on_gpu: bool, deadline: float, options: list[str]):
-    results: Results = {}
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(root, Path(folder, root.name), symlinks=True)
-        for start in range(0, len(tests), BATCH):
-            if time.monotonic() < deadline:
-                results |= verify(copy, tests[start : start + BATCH], on_gpu, options)
-    return results
+class Trial:
+    """Both sides' results. They are saved after each batch, so a run that is stopped keeps them."""
+
+    def __init__(self, root: Path, arguments: argparse.Namespace, options: list[str]) -> None:
+        self._root = root
+        self._arguments = arguments
+        self._options = options
+        self._deadline = time.monotonic() + 60 * arguments.minutes
+        self._saving = threading.Lock()
+        self.results: dict[str, Results] = {side: {} for side in SIDES}
+        if arguments.keep and arguments.keep.exists():
+            self.results = json.loads(arguments.keep.read_text())
+
+    def run(self, side: str, tests: list[str]) -> None:
+        size = self._arguments.batch
+        with tempfile.TemporaryDirectory() as folder:
+            copy = shutil.copytree(self._root, Path(folder, self._root.name), symlinks=True)
+            for start in range(0, len(tests), size):
+                if time.monotonic() < self._deadline:
+                    batch = tests[start : start + size]
+                    self._add(side, verify(copy, batch, side == "gpu", self._options))
+
+    def _add(self, side: str, results: Results) -> None:
+        with self._saving:
+            self.results[side] |= results
+            if self._arguments.keep:
+                self._arguments.keep.write_text(json.dumps(self.results))
 
 
 def differences(real: dict, rehearsed: dict) -> list[str]:
@@ -122,7 +145,9 @@ def main() -> int:
     parser.add_argument("--also", action="append", default=[], help="a test to run first")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--minutes", type=float, default=60, help="start no batch after this")
-    parser.add_argument("--keep", type=Path, help="write both sides' results to this file")
+    parser.add_argument("--batch", type=int, default=20, help="tests for each `verify`")
+    parser.add_argument("--only", choices=SIDES, help="take the other side from --keep's file")
+    parser.add_argument("--keep", type=Path, help="add the results to this file")
     arguments, options = parser.parse_known_args()
     if "--target" not in options:
         options += ["--target", "H100"]
@@ -136,13 +161,10 @@ def main() -> int:
             tests = list(dict.fromkeys([*arguments.also, *drawn]))
         else:
             parser.error("give --checkout or --limits")
-        deadline = time.monotonic() + 60 * arguments.minutes
-        real, rehearsed = pool.map(
-            lambda on_gpu: one_side(root, tests, on_gpu, deadline, options), (True, False)
-        )
-    if arguments.keep:
-        arguments.keep.write_text(json.dumps({"gpu": real, "rehearsed": rehearsed}))
-    return 0 if report(real, rehearsed) else 1
+        trial = Trial(root, arguments, options)
+        sides = [arguments.only] if arguments.only else SIDES
+        list(pool.map(lambda side: trial.run(side, tests), sides))
+    return 0 if report(trial.results["gpu"], trial.results["rehearsed"]) else 1
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def missing_proof(analysis: Analysis) -> Iterator[Finding]:
     is_required = bool(analysis.settings.require)
     has_a_stack = any(each.assessments or each.clash for each in analysis.assessed.installs)
     if is_required and not has_a_stack:
-        message = "evidence is required, but no manifest installs the DSL or QuACK"
+        message = "evidence is required, but no manifest installs a kernel compiler"
         yield Finding("unproven-pair", "error", None, message, "declare the pair")
     for install, assessment in analysis.assessed.shipped:
         # The rule `unreadable` speaks of a URL.
