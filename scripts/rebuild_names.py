@@ -3,13 +3,12 @@
     python scripts/rebuild_names.py [--only tables|members|cutlass|quack|triton] [--fresh]
 
 The tables come from importing each release of the DSL, QuACK and Triton, in an environment of its
-own, which is then deleted. What an import found is kept in pinsync's cache, so a new release costs
-only its own. The members' files come from reading their wheels.
+own, which is then deleted. A release that a table has already is not imported again. The members'
+files come from reading their wheels.
 """
 
 import argparse
 import gc
-import json
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -21,7 +20,7 @@ from pinsync.cli import options
 from pinsync.index.model import Release
 from pinsync.knowledge.names import PACKAGE_OF, TABLE_SUFFIX, NameTables
 from pinsync.knowledge.names_members import MemberUse, encode_member
-from pinsync.knowledge.names_table import Namespaces, encode
+from pinsync.knowledge.names_table import Namespaces, decode, encode
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.errors import InputError, PinsyncError
 from pinsync.model.pair import CUDA_FLAVOURS, DSL, FA4, QUACK, TVM_FFI
@@ -64,13 +63,15 @@ class Rebuild:
 
     def table(self, root: str) -> None:
         package = PACKAGE_OF[root]
-        censuses = {
-            str(release.version): _union(
-                [self._census(root, release, c) for c in _flavours(release)]
+        file = self._folder / f"{package}{TABLE_SUFFIX}"
+        known = decode(file.read_bytes()) if file.exists() and not self._fresh else {}
+        censuses = {}
+        for release in self._releases(package):
+            version = str(release.version)
+            censuses[version] = known.get(version) or _union(
+                self._census(root, release, cuda) for cuda in _flavours(release)
             )
-            for release in self._releases(package)
-        }
-        write_atomically(self._folder / f"{package}{TABLE_SUFFIX}", encode(censuses))
+        write_atomically(file, encode(censuses))
 
     def member(self, name: str, modules: Sequence[str]) -> None:
         # An empty cache, so that no table learned on this machine takes part.
@@ -86,16 +87,12 @@ class Rebuild:
         return [r for r in found if r.wheel and r.version >= Version(OLDEST[name])]
 
     def _census(self, root: str, release: Release, cuda: str) -> Namespaces:
-        kept = self._cache / "names" / "censuses" / f"{release.name}-{release.version}-{cuda}.json"
-        if self._fresh or not kept.exists():
-            print(f"Importing {release.name} {release.version} ({cuda})", flush=True)
-            kernels = snapshot_probes(self._cache).folder
-            # One release of Triton unpacks to a gigabyte.
-            with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
-                environment = self._environment(self._requirements(release, cuda), Path(scratch))
-                found = census(root, environment, self._base, kernels, self._cache)
-            write_atomically(kept, json.dumps(found).encode())
-        return json.loads(kept.read_bytes())
+        print(f"Importing {release.name} {release.version} ({cuda})", flush=True)
+        kernels = snapshot_probes(self._cache).folder
+        # One release of Triton unpacks to a gigabyte.
+        with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
+            environment = self._environment(self._requirements(release, cuda), Path(scratch))
+            return census(root, environment, self._base, kernels, self._cache)
 
     def _requirements(self, release: Release, cuda: str) -> list[str]:
         """QuACK gets the oldest DSL that it admits, which is the one that it was written for."""
@@ -103,7 +100,8 @@ class Rebuild:
             return [f"{release.name}=={release.version}"]
         dsl = DSL if cuda == "cu12" else f"{DSL}[{cuda}]"
         if release.name == DSL:
-            return [f"{dsl}=={release.version}", TVM_FFI]
+            # A few of its modules import numpy, which newer releases do not ask for.
+            return [f"{dsl}=={release.version}", TVM_FFI, "numpy"]
         limits = [n.specifier for n in self._resolver.catalog.needs(release) if n.name == DSL]
         versions = (each.version for each in self._releases(DSL))
         oldest = next(v for v in versions if all(v in limit for limit in limits))

@@ -9,11 +9,19 @@ import pytest
 from pinsync.cli.main import main
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
+INDEX_DAY = "2026-12-30T00:00:00Z"
 
 
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and the programs that tests interrupt would too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def index_of_a_fixed_day(request, monkeypatch):
+    """A release that comes out tomorrow must not change what a test of the real index sees."""
+    if request.node.get_closest_marker("wheels"):
+        monkeypatch.setenv("UV_EXCLUDE_NEWER", INDEX_DAY)
 
 
 class Run(NamedTuple):

@@ -1,6 +1,7 @@
 """Finding out what the evidence says about a stack."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -16,16 +17,20 @@ from pinsync.model.verdicts import PASSES
 SHIPPED_EVIDENCE = SHIPPED / "matrix"
 
 
-def read_records(
-    path: Path, shown_as: str | None = None, *, is_shipped: bool = False
-) -> list[Record]:
+def read_records(path: Path, shown_as: str | None = None) -> list[Record]:
     """The records in an evidence file; none where there is no file yet."""
     try:
         with path.open("rb") as file:
             data = file.read(SIZE_LIMIT + 1)
     except FileNotFoundError:
         return []
-    return load(data, shown_as or str(path), is_shipped=is_shipped)
+    return load(data, shown_as or str(path))
+
+
+@cache
+def _shipped_records(file: Path) -> list[Record]:
+    """Read once, since the gate and `--fix` judge a repository several times."""
+    return load(file.read_bytes(), str(file), is_shipped=True) if file.exists() else []
 
 
 def shipped_file(core: Pins, folder: Path = SHIPPED_EVIDENCE) -> Path:
@@ -82,7 +87,7 @@ class Evidence:
     def records(self, core: Pins) -> list[Record]:
         if core not in self._opened:
             file = self._shipped and shipped_file(core, self._shipped)
-            shipped = read_records(file, is_shipped=True) if file else []
+            shipped = _shipped_records(file) if file else []
             self._opened[core] = self._own.get(core, []) + shipped
         return self._opened[core]
 

@@ -61,6 +61,16 @@ class Table:
         groups = self._groups(namespace)
         return {k: v for mask, entries in groups if mask & release for k, v in entries.items()}
 
+    def census(self, release: int) -> Namespaces:
+        """All that one release has, as it was given to `encode`."""
+        found: dict[str, dict[str, str] | None] = {}
+        for _, lines in self._files:
+            for namespace in lines:
+                if entries := self.attributes(namespace, release):
+                    entries.pop("", None)
+                    found[namespace] = None if _UNKNOWN in entries else entries
+        return found
+
     def modules_with(self, attribute: str, release: int) -> Iterator[tuple[str, str]]:
         """Each module that has the attribute, with its entry."""
         key = f'"{attribute}":'
@@ -107,6 +117,12 @@ class Table:
 
 def chosen(releases: Sequence[str], mask: int) -> tuple[str, ...]:
     return tuple(release for bit, release in enumerate(releases) if mask >> bit & 1)
+
+
+def decode(data: bytes) -> dict[str, Namespaces]:
+    table = Table()
+    table.add(data)
+    return {release: table.census(1 << bit) for bit, release in enumerate(table.releases)}
 
 
 def encode(censuses: Mapping[str, Namespaces]) -> bytes:

@@ -218,7 +218,7 @@ def test_shipped_evidence_is_canonical_and_holds_nothing_local():
         assert {shipped_file(each.conditions.core) for each in stored} == {file}
         is_current = json.loads(file.read_bytes())["format"] == FORMAT
         assert dump(stored) == file.read_bytes() or not is_current
-        assert read_records(file, is_shipped=True) == stored
+        assert load(file.read_bytes(), "", is_shipped=True) == stored
         assert not [mark for mark in ("://", " /", '"/', "(/") if mark in file.read_text()]
         for each in stored:
             assert each.conditions.gpu or "ran" not in {c.verdict for c in each.cases.values()}

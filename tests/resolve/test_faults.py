@@ -96,11 +96,12 @@ def test_an_unreachable_index_is_one_error(cli, tree):
 
 
 def test_a_full_disk_is_named(ready, monkeypatch, tmp_path):
-    def full(_):
+    def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     opened, wheel = ready
     monkeypatch.setattr(os, "fsync", full)
+    monkeypatch.setattr(os, "replace", full)
     with pytest.raises(MachineError, match=r"the disk that holds .*cache is full"):
         opened.download([wheel])
     with pytest.raises(MachineError, match="is full"):

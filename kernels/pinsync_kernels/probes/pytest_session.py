@@ -18,7 +18,8 @@ from pinsync_kernels.inputs.pytest_plugin import CollectionNotes
 from pinsync_kernels.probes.comparisons import void_comparisons
 from pinsync_kernels.probes.declared_errors import noting_expected_errors
 
-OPTIONS = ("-p", "no:cacheprovider", "--capture=no", "--tb=native")
+# The plugin for unraisable exceptions would walk the whole heap twice after each test.
+OPTIONS = ("-p", "no:cacheprovider", "-p", "no:unraisableexception", "--capture=no", "--tb=native")
 
 
 class Selection(NamedTuple):
