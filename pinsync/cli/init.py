@@ -50,9 +50,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--timeout",
         type=options.positive,
-        default=120,
+        default=45,
         metavar="SECONDS",
-        help="the limit for one test (default: %(default)s)",
+        help="the limit for one test; a later run with more tries again those that reached it"
+        " (default: %(default)s)",
     )
     group.add_argument("--fresh", action="store_true", help="forget what earlier runs tried")
     options.add_sources(parser)

@@ -39,10 +39,11 @@ class ScriptedProver:
 
     def __init__(self):
         self.script, self.tried = {}, []
+        self.timeout, self.seconds = 120, {}
 
     def tasks_of(self, candidate, probe):
         conditions = Conditions((), "cu13", probe.name, (*probe.targets, "")[0], "3.11", "2", "")
-        return [Task("key", conditions, (), Path("kernels"), 120, probe)]
+        return [Task("key", conditions, (), Path("kernels"), self.timeout, probe)]
 
     def explore(self, task, take):
         target, files = task.conditions.target, task.project_probe.pytest
@@ -58,7 +59,8 @@ class ScriptedProver:
             self.tried.append(f"{name} {target}")
             outcome = self.script.get(self.tried[-1]) or self.script.get(name)
             outcome = outcome or CaseResult("unsupported", error="it uses no kernel")
-            if not take(report.add(case, outcome, Path("log"), 1.0), outcome):
+            seconds = self.seconds.get(name, 1.0)
+            if not take(report.add(case, outcome, Path("log"), seconds), outcome):
                 break
         return report
 
@@ -150,6 +152,19 @@ def test_a_spent_budget_is_resumed_and_the_probe_is_replaced(prover, init, tree)
     edited = {"tests/test_gemm.py": FILES["tests/test_gemm.py"] + "SIZE = 1\n"}
     init(*words, files=edited)
     assert prover.tried[2:] == ["test_gemm sm_90"]
+
+
+def test_a_longer_limit_tries_again_only_the_tests_that_reached_the_shorter(prover, init):
+    prover.script = {"test_bad": built(RMS), "test_gemm": CaseResult("inconclusive", error="slow")}
+    prover.seconds = {"test_gemm": prover.timeout}
+    init("--target=H100")
+    prover.tried.clear()
+    init("--target=H100")
+    assert prover.tried == []
+
+    prover.timeout *= 2
+    init("--target=H100")
+    assert prover.tried == ["test_gemm sm_90"]
 
 
 def test_it_replaces_the_guess_of_a_plain_init_and_no_other_probe(prover, init, cli, tree):

@@ -18,9 +18,10 @@ SECTION = "trials"
 class Journal:
     """Unlike the results of `verify`, it also keeps those that could not decide."""
 
-    def __init__(self, cache: Path, root: Path, conditions: str) -> None:
+    def __init__(self, cache: Path, root: Path, conditions: str, timeout: float) -> None:
         """`conditions` spells out all that could change a result, beside the repository's files."""
         self._root = root
+        self._timeout = timeout
         self._folder = cache / SECTION / _digest(repr((root, conditions)).encode())
 
     def recall(self) -> list[Attempt]:
@@ -29,16 +30,23 @@ class Journal:
         for file in sorted(self._folder.glob("*.json"), key=lambda each: each.stat().st_mtime_ns):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 fields = json.loads(file.read_bytes())
-                test_file = fields.pop("test_file")
+                test_file, timeout = fields.pop("test_file"), fields.pop("timeout")
                 attempt = Attempt(**fields | {"result": _result(fields["result"])})
                 is_same_test = test_file == self._test_file(attempt)
-                if is_same_test and not changed(attempt.result.inputs, self._root):
+                may_get_further = timeout < self._timeout and attempt.seconds >= timeout
+                if may_get_further or not is_same_test:
+                    continue
+                if not changed(attempt.result.inputs, self._root):
                     attempts.append(attempt)
         return attempts
 
     def keep(self, attempt: Attempt) -> None:
         name = _digest(repr((attempt.test, attempt.target)).encode())
-        stored = {"result": case_fields(attempt.result), "test_file": self._test_file(attempt)}
+        stored = {
+            "result": case_fields(attempt.result),
+            "test_file": self._test_file(attempt),
+            "timeout": self._timeout,
+        }
         text = json.dumps(attempt._asdict() | stored)
         write_atomically(self._folder / f"{name}.json", text.encode())
 

@@ -67,7 +67,9 @@ class TrialRun:
         self._targets = project.settings.targets
         self._probe = blank_probe(project)._replace(repeats=_REPEATS)
         self._schedule = Schedule(find_prospects(project, kernels), kernels, self._targets)
-        self._journal = Journal(options.cache, project.root, self._conditions(project))
+        task = prover.tasks_of(candidate, self._probe)[0]
+        conditions = _conditions(project, task)
+        self._journal = Journal(options.cache, project.root, conditions, task.timeout)
         self._attempts: list[Attempt] = []
         self._resumed = 0
 
@@ -86,14 +88,6 @@ class TrialRun:
         return Trials(
             self._kernels, self._attempts, kept, self._probe, is_out_of_time, untried, self._resumed
         )
-
-    def _conditions(self, project: Project) -> str:
-        """The stack, the interpreter, the worker, the probe's settings and the time limit."""
-        task = self._prover.tasks_of(self._candidate, self._probe)[0]
-        conditions = task.conditions._replace(target="", product="")
-        packages = sorted(f"{name}{limit}" for name, limit in declared(project).items())
-        products = [each for each in project.settings.products if each[1]]
-        return repr((tuple(conditions), task.kernels, task.timeout, packages, products))
 
     @property
     def _elapsed(self) -> float:
@@ -187,3 +181,11 @@ class TrialRun:
         if keep:
             self._journal.keep(attempt)
         self._options.show(attempt, Trials(self._kernels, self._attempts), self._elapsed)
+
+
+def _conditions(project: Project, task: Task) -> str:
+    """The stack, the interpreter, the worker and the probe's settings."""
+    conditions = task.conditions._replace(target="", product="")
+    packages = sorted(f"{name}{limit}" for name, limit in declared(project).items())
+    products = [each for each in project.settings.products if each[1]]
+    return repr((tuple(conditions), task.kernels, packages, products))
