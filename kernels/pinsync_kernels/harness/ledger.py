@@ -29,6 +29,7 @@ from pinsync_kernels.harness.events import (
     Steered,
 )
 from pinsync_kernels.harness.limits import Launch
+from pinsync_kernels.harness.memory_file import memory_file
 from pinsync_kernels.harness.messages import describe, place_of_caller
 from pinsync_kernels.harness.verdict import doubted, refusal
 from pinsync_kernels.outcome import Stage
@@ -56,7 +57,7 @@ class Ledger:
         # (file, line) of each frame that was running when a made-up value was read.
         self.lines_with_guesses: set[tuple[str, int]] = set()
         self._cubins = cubins
-        self._journal = os.memfd_create("ledger")
+        self._journal = memory_file("ledger")
         fcntl.fcntl(self._journal, fcntl.F_SETFL, os.O_APPEND)
         self._events: list[Event] = []
         self._bytes_read = 0

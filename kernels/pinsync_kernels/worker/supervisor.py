@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pinsync_kernels.harness.blame import MACHINE_TROUBLE
+from pinsync_kernels.harness.memory_file import memory_file
 from pinsync_kernels.inputs import READ, read_journal
 from pinsync_kernels.outcome import Outcome
 from pinsync_kernels.worker import processes
@@ -58,7 +59,7 @@ def supervise(
 
     Work of several `rounds` gets the limit for each, and keeps it with an alarm.
     """
-    with open(os.memfd_create("inputs"), "rb") as journal:  # noqa: PTH123
+    with open(memory_file("inputs"), "rb") as journal:  # noqa: PTH123
 
         def noting_inputs() -> Outcome:
             READ.write_to(journal.fileno())
@@ -76,7 +77,7 @@ def _supervise(
     processes.adopt_orphans()
     output = _Output()
     # In memory, so that a full disk cannot pass for a crash.
-    with open(os.memfd_create("outcome"), "r+") as answer:  # noqa: PTH123
+    with open(memory_file("outcome"), "r+") as answer:  # noqa: PTH123
 
         def run() -> None:
             channel.close()
