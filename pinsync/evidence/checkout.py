@@ -19,7 +19,7 @@ from pinsync.model.probes import ProjectProbe
 
 _PARTS_OF_FILES = ("module", "test-module", "function", "pytest-settings")
 # evidence.dependencies judges these.
-_OF_MANIFESTS = ("despite", "undeclared")
+_OF_MANIFESTS = ("declared", "despite", "undeclared")
 # These differ between checkouts of one commit.
 _MADE_BY_TOOLS = re.compile(r"\..*|__pycache__|.*\.(egg-info|pyc)")
 # As pytest's default `norecursedirs`.

@@ -26,6 +26,7 @@ KINDS = frozenset(
         "variable",  # NAME, or PREFIX*
         "local-variable",  # the same, for one that counts only on the machine that read it
         "despite",  # PACKAGE: the requirements that its imported version did not meet
+        "declared",  # PACKAGE: it was installed because a manifest asked for it
         "undeclared",  # PACKAGE: it was looked for, and no manifest asked for it
         "lost",  # inputs that a merge of the file's text has dropped or mixed
     }

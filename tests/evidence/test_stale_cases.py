@@ -4,9 +4,11 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 from pinsync.evidence.checkout import Checkout
+from pinsync.evidence.dependencies import with_requirements
 from pinsync.evidence.model import CaseResult, Conditions, Record
 from pinsync.evidence.sources import digest_definition
 from pinsync.evidence.staleness import Staleness
+from pinsync.model.pair import TVM_FFI
 from pinsync.model.probes import ProjectProbe
 
 PROBE = ProjectProbe("own", function="probe.py:run")
@@ -42,3 +44,12 @@ def test_a_case_is_stale_once_its_package_is_ruled_out(tree, allowed, gaps):
     staleness = Staleness(root, PROBE, lambda names: {"einops": [SpecifierSet(allowed)]})
 
     assert staleness.current(record).gaps == gaps
+
+
+@pytest.mark.parametrize(("today", "gaps"), [({TVM_FFI: [SpecifierSet()]}, set()), ({}, {"own/a"})])
+def test_a_case_is_stale_once_no_manifest_installs_the_tvm_ffi_that_it_had(tree, today, gaps):
+    root = tree(FILES)
+    case = CaseResult("compiled", inputs={"a.json": Checkout(root).content("a.json")})
+    record = record_of(root, a=with_requirements(case, {TVM_FFI: [SpecifierSet("==0.1.11")]}))
+
+    assert Staleness(root, PROBE, lambda names: today).current(record).gaps == gaps

@@ -6,14 +6,16 @@ import sys
 import traceback
 from pathlib import Path
 
+from pinsync_kernels.compiler_modules import COMPILER_MODULES
 from pinsync_kernels.harness import source
 from pinsync_kernels.inputs import READ
 
 DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\N{ICE CUBE}| at 0x[0-9a-f]+")
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/)\]])/(?:[\w.+@~-]+/)+[\w.+@~-]+")
+_LIBRARIES = "|".join((*COMPILER_MODULES, "tvm_ffi", "torch", "_pytest", "pluggy", "importlib"))
 # Frames that say nothing about where a kernel is at fault.
 MACHINERY = re.compile(
-    r"^<|/(cutlass|tvm_ffi|triton|tilelang|torch|_pytest|pluggy|importlib)/|/lib/python[\d.]+/\w+\.py$"
+    rf"^<|/({_LIBRARIES})/|/lib/python[\d.]+/\w+\.py$"
     r"|\.p(yx|xi)$|/pinsync_kernels/(harness|compilers|simulated_gpu|inputs)/"
 )
 # A blank line, or a part of a quoted piece of source.

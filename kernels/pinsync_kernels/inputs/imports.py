@@ -8,13 +8,14 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
+from pinsync_kernels.compiler_modules import COMPILER_MODULES
 from pinsync_kernels.inputs.files import entries
 from pinsync_kernels.inputs.functions import last_line, outermost_functions
 from pinsync_kernels.inputs.readers import reader
 from pinsync_kernels.inputs.tracker import ABSENT, READ, unobserved
 
 # These look at a function's code object for its signature or its place.
-_READ_NO_BYTECODE = ("cutlass", "tilelang", "torch", "triton", "typing_extensions")
+_READ_NO_BYTECODE = (*COMPILER_MODULES, "torch", "typing_extensions")
 
 
 def watch() -> None:

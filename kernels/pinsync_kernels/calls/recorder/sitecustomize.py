@@ -7,10 +7,12 @@ import sys
 
 FOLDER = os.path.dirname(__file__)  # noqa: PTH120
 OLDEST_PYTHON = (3, 11)
+# A copy, since an old Python cannot import the package.
+COMPILER_MODULES = ("cutlass", "triton", "tilelang")
 
 
 def _note_old_python() -> None:
-    if not {"cutlass", "triton", "tilelang"}.isdisjoint(sys.modules):
+    if not set(COMPILER_MODULES).isdisjoint(sys.modules):
         reason = "a process imported a compiler, and recording needs Python 3.11 or later"
         with open(FOLDER + "/old-python.jsonl", "a") as file:  # noqa: PTH123
             print(json.dumps({"function": "", "reason": reason, "kernels": []}), file=file)
