@@ -1,24 +1,35 @@
 """Each command that a finding advises is run. It must clear that finding and bring no new error.
 
-Those that edit pins are followed here. `verify` and `resolve` need wheels, and have cases of their
-own. PINSYNC_ADVICE sets how many drawn repositories are tried beside the cases and the corpus.
+`verify` resolves from the real index, and a stand-in passes its cases: what is tested is that its
+evidence is the evidence that was missing. PINSYNC_ADVICE sets how many drawn repositories are tried
+beside the cases and the corpus.
 """
 
 import os
 import random
 import re
 import shlex
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from pinsync.cli import proving
+from pinsync.evidence.model import CaseResult
 from pinsync.model.pair import DSL, FA4, QUACK, TVM_FFI
+from pinsync.solve.resolver import Resolver
+from pinsync.verify import prover
+from pinsync.verify.base import find_base
+from pinsync.verify.executor import Finished, Listed, Listing
+from pinsync.verify.local import LocalExecutor
+from pinsync.verify.result_cache import ResultCache
 from tests.cases.test_cases import content
 from tests.rules.test_corpus import ERRORS
-from tests.support.checkout import commit, contents
+from tests.support.checkout import commit, contents, git
 
 EDITING = re.compile(r"`pinsync (pin [^`]+|check --fix)`")
+PROVING = re.compile(r"^run `pinsync (verify[^`]*)`")
 # A move is what calls for a proof and for new locks, and each of these says how to get them.
 NEXT_STEPS = {"unproven-pair", "unproven-bump", "unproven-kernels", "stale-evidence", "stale-lock"}
 
@@ -40,11 +51,11 @@ def errors(findings):
     return {(each["rule"], each["path"]) for each in found if each["rule"] not in NEXT_STEPS}
 
 
-def advised(findings):
+def advised(findings, kind):
     """Each command, with the findings that advise it."""
     commands = {}
     for finding in findings:
-        for command in EDITING.findall(finding["remedy"]):
+        for command in kind.findall(finding["remedy"]):
             commands.setdefault(command, []).append(finding)
     return commands
 
@@ -57,6 +68,30 @@ def restore(root, saved):
             (root / name).write_bytes(saved[name])
 
 
+class PassingExecutor(LocalExecutor):
+    def run(self, tasks):
+        for task in tasks:
+            case = f"{task.project_probe.name}/tests" if task.project_probe else "canary/any"
+            yield Listed(task.key, Listing({case: None}, ()))
+            yield Finished(task.key, case, CaseResult("compiled"))
+
+
+@pytest.fixture(params=["edits", pytest.param("proofs", marks=pytest.mark.wheels)])
+def kind(request, monkeypatch):
+    """Of the commands to follow."""
+    if request.param == "edits":
+        return EDITING
+    monkeypatch.setattr(proving, "LocalExecutor", PassingExecutor)
+    monkeypatch.setattr(proving, "find_base", lambda _: find_base(sys.executable))
+    monkeypatch.setattr(Resolver, "download", lambda *_: [])
+    monkeypatch.setattr(prover, "wheel_files", lambda *_: ())
+    monkeypatch.setattr(prover, "learn_names", lambda *_: None)
+    # Its results must not reach the cache that real runs use.
+    monkeypatch.setattr(ResultCache, "keep", lambda *_: None)
+    monkeypatch.setattr(ResultCache, "keep_listing", lambda *_: None)
+    return PROVING
+
+
 @pytest.fixture
 def follow(cli, monkeypatch):
     """Follows the advice of a check, and of a refused `pin`. Gives the commands that it ran."""
@@ -65,21 +100,24 @@ def follow(cli, monkeypatch):
         run = cli("check", "--format", "json", *options)
         return run.json["findings"] if run.code < 2 else []
 
-    def follow_all(root, *options, refused=None):
+    def follow_all(root, *options, refused=None, kind=EDITING):
         monkeypatch.chdir(root)
         saved, before = contents(root), check(options)
-        commands = advised(before)
+        commands = advised(before, kind)
         if refused:
             run = cli("pin", refused, "--format", "json")
-            commands = advised(run.json["findings"]) if run.code == 1 else {}
+            commands = advised(run.json["findings"], kind) if run.code == 1 else {}
             restore(root, saved)
         for command, findings in commands.items():
             run = cli(*shlex.split(command))
             has_changed = contents(root) != saved
-            assert has_changed, f"`{command}` changes nothing: {run.out[:200]}"
+            assert has_changed, f"`{command}` changes nothing: {run.out[:200]}{run.err[:400]}"
+            if options and kind is PROVING:
+                # The advice goes on: "and commit" it.
+                git(root, "add", "constraints/evidence.json")
             after = check(options)
             left = set(map(identity, findings)) & set(map(identity, after))
-            assert not left, f"`{command}` does not clear its finding"
+            assert not left, f"`{command}` does not clear its finding: {run.out[:400]}"
             assert errors(after) <= errors(before), f"`{command}` brings an error"
             restore(root, saved)
         return list(commands)
@@ -88,9 +126,11 @@ def follow(cli, monkeypatch):
 
 
 @pytest.mark.parametrize(("case", "snippets"), list(shared_cases()))
-def test_in_the_cases(tree, follow, case, snippets):
+def test_in_the_cases(tree, follow, kind, case, snippets):
+    if kind is PROVING and case["name"] == "nightly-pin-is-promoted":
+        pytest.skip("its version of the DSL was never released")
     root = tree({name: content(body, snippets) for name, body in case["files"].items()})
-    follow(root)
+    follow(root, kind=kind)
     changes = [step for step in case["steps"] if step.keys() & {"write", "edit"}]
     if changes:
         commit(root)
@@ -99,12 +139,14 @@ def test_in_the_cases(tree, follow, case, snippets):
         for name, (old, new) in step.get("edit", {}).items():
             if (root / name).exists():
                 tree({name: (root / name).read_text().replace(old, new)})
-        follow(root, "--base", "HEAD")
+        follow(root, "--base", "HEAD", kind=kind)
 
 
 @pytest.mark.parametrize("name", ERRORS)
-def test_in_the_corpus(corpus, follow, name):
-    assert bool(follow(corpus(name))) == bool(ERRORS[name])
+def test_in_the_corpus(corpus, follow, kind, name):
+    commands = follow(corpus(name), kind=kind)
+    if kind is EDITING:
+        assert bool(commands) == bool(ERRORS[name])
 
 
 LINES = {
