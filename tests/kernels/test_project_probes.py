@@ -268,3 +268,9 @@ def test_the_time_limit_leaves_a_gap(probe):
     outcome = probe(source, False, timeout=1)
     assert outcome.code
     assert outcome.gap.startswith("cut short at the time limit of 1 s, after")
+
+
+def test_the_reason_for_a_skip_names_no_folder_of_this_machine(probe):
+    outcome = probe("def test(): pytest.skip('no model at /home/someone/models/qwen')", False)
+    assert outcome.gap.startswith("skipped: no model at ")
+    assert "someone" not in outcome.gap

@@ -242,3 +242,16 @@ def test_a_package_that_needs_cuda_imports_and_fails_only_when_called(tmp_path, 
         with pytest.raises(ImportError, match="oops"):
             importlib.import_module("broken")
     del sys.modules["needs_cuda"], sys.modules["needs_cuda.functional"]
+
+
+def test_a_suite_that_forbids_allocations_does_not_see_the_simulation_s(monkeypatch):
+    def forbidden(*_args, **_kwargs):
+        raise AssertionError("the hot path allocated")
+
+    with gpu():
+        small, large = torch.ones(4, device="cuda"), torch.ones(1 << 20, device="cuda")
+        with monkeypatch.context() as patch:
+            for name in ("empty", "empty_like", "empty_strided", "zeros", "ones", "tensor"):
+                patch.setattr(torch, name, forbidden)
+            doubled, summed = (small * 2).cpu(), large.cos().sum()
+        assert (doubled.tolist(), summed.shape) == ([2.0] * 4, ())

@@ -9,7 +9,7 @@ from types import FrameType, ModuleType
 
 from pinsync_kernels.api import Unsupported
 from pinsync_kernels.harness.events import Failed
-from pinsync_kernels.harness.messages import Explained, describe, gist
+from pinsync_kernels.harness.messages import Explained, describe, gist, without_local_paths
 from pinsync_kernels.harness.refusal import outcome_of_refusal
 from pinsync_kernels.harness.source import module_of
 from pinsync_kernels.outcome import Outcome, Stage
@@ -59,7 +59,7 @@ class WrongNumbers(Explained):
 def outcome_of(error: BaseException, stage: Stage, target: Target | None = None) -> Outcome:
     """`stage` is what was under way; the error may come from an import or a build within it."""
     if isinstance(error, Unsupported):
-        return Outcome("unsupported", error=str(error))
+        return Outcome("unsupported", error=without_local_paths(str(error)))
     if refusal := target and outcome_of_refusal(error, target):
         return refusal
     if not isinstance(error, Inconclusive) and (failures := failures_behind(error)):
@@ -73,7 +73,7 @@ def outcome_of(error: BaseException, stage: Stage, target: Target | None = None)
 def outcome_of_attempt(error: Exception, stage: Stage, target: Target, said: str) -> Outcome:
     """For an error that came out of a compiler, or out of the call of a compiled function."""
     if isinstance(error, Unsupported):
-        return Outcome("unsupported", error=str(error))
+        return Outcome("unsupported", error=without_local_paths(str(error)))
     if refusal := outcome_of_refusal(error, target):
         return refusal
     if _needs_an_absent_member(error):

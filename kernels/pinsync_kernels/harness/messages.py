@@ -30,7 +30,7 @@ class Explained(Exception):
 
 def describe(error: BaseException, place: str = "") -> str:
     """`place` is for an error whose traceback lies wholly in the machinery."""
-    text = ABSOLUTE_PATH.sub(lambda path: portable(path[0]), gist(error))[:MOST_CHARACTERS]
+    text = without_local_paths(gist(error))[:MOST_CHARACTERS]
     if isinstance(error, Explained):
         return text
     code = getattr(error, "code", None)
@@ -38,6 +38,10 @@ def describe(error: BaseException, place: str = "") -> str:
     place = _place(error) or place
     where = f"({place})" if place else ""
     return " ".join(filter(None, [f"{kind}:" if text else kind, text, where]))
+
+
+def without_local_paths(text: str) -> str:
+    return ABSOLUTE_PATH.sub(lambda path: portable(path[0]), text)
 
 
 def gist(error: BaseException) -> str:

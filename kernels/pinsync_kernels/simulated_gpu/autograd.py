@@ -10,6 +10,7 @@ from torch.autograd.function import BackwardCFunction, FunctionCtx
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from pinsync_kernels.harness import patches
+from pinsync_kernels.simulated_gpu import factories
 from pinsync_kernels.simulated_gpu.numbered_devices import NumberedDevices
 
 Gradient: TypeAlias = "torch.Tensor | None"
@@ -123,7 +124,7 @@ def _or_zeros(gradient: Gradient, metadata: Any) -> Gradient:
         return gradient
     # An output that is no tensor, or is not differentiable, has no metadata to speak of.
     with contextlib.suppress(RuntimeError):
-        return torch.zeros(metadata.shape, dtype=metadata.dtype, device="cuda")
+        return factories.zeros(metadata.shape, dtype=metadata.dtype, device="cuda")
     return None
 
 
@@ -152,7 +153,7 @@ def _give(tensor: torch.Tensor, gradient: torch.Tensor) -> None:
         changed = hook(gradient)
         gradient = gradient if changed is None else changed
     if tensor.grad is None:
-        tensor.grad = torch.empty_like(tensor).copy_(gradient)
+        tensor.grad = factories.empty_like(tensor).copy_(gradient)
     else:
         tensor.grad.add_(gradient)
 

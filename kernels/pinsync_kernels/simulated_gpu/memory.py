@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+from pinsync_kernels.simulated_gpu import factories
 from pinsync_kernels.simulated_gpu.dlpack import relabelled
 
 CPU = torch.device("cpu")
@@ -52,11 +53,11 @@ def allocate(
     """Filled with zeros. As all of this module, it needs the dispatch mode to be off."""
     size = span(shape, stride) * dtype.itemsize
     if device.type == "cpu" and size <= _LARGEST_ORDINARY_BYTES:
-        storage = torch.zeros(size, dtype=torch.uint8, device=CPU).untyped_storage()
-        return torch.empty(0, dtype=dtype, device=CPU).set_(storage, 0, shape, stride)
+        storage = factories.zeros(size, dtype=torch.uint8, device=CPU).untyped_storage()
+        return factories.empty(0, dtype=dtype, device=CPU).set_(storage, 0, shape, stride)
     rounded = -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
     pages = mmap.mmap(-1, rounded or _BLOCK_BYTES, _FLAGS)
-    flat = torch.frombuffer(pages, dtype=torch.uint8)[: size or dtype.itemsize]
+    flat = factories.frombuffer(pages, dtype=torch.uint8)[: size or dtype.itemsize]
     if device.type == "cuda":
         USAGE.add(rounded)
         weakref.finalize(pages, USAGE.add, -rounded).atexit = False
@@ -74,7 +75,7 @@ def on_host(tensor: torch.Tensor) -> torch.Tensor:
     storage = tensor.untyped_storage()
     same = torch._C._construct_storage_from_data_pointer(storage.data_ptr(), CPU, storage.nbytes())
     layout = tensor.storage_offset(), tensor.shape, tensor.stride()
-    return torch.empty(0, dtype=tensor.dtype, device=CPU).set_(same, *layout)
+    return factories.empty(0, dtype=tensor.dtype, device=CPU).set_(same, *layout)
 
 
 def whole_storage(tensor: torch.Tensor) -> torch.Tensor:

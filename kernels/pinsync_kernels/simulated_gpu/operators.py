@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from pinsync_kernels.harness import ledger, patches
 from pinsync_kernels.harness.blame import Inconclusive
-from pinsync_kernels.simulated_gpu import graphs, memory, shapes, values
+from pinsync_kernels.simulated_gpu import factories, graphs, memory, shapes, values
 from pinsync_kernels.simulated_gpu.guesses import note_guess, note_read
 from pinsync_kernels.simulated_gpu.memory import CPU, GPU
 from pinsync_kernels.simulated_gpu.numbered_devices import NumberedDevices
@@ -163,7 +163,7 @@ def _carry_out(call: _Call) -> Any:
     elif call.name.endswith(("zeros", "zeros_like")) and not call.written:
         values.mark_written(outputs[0], is_made_up=False)
     elif is_made_up and _compares_like_with_like(call):
-        agreement = torch.tensor(_AGREEMENT[call.name], device=CPU).to(outputs[0].dtype)
+        agreement = factories.tensor(_AGREEMENT[call.name], device=CPU).to(outputs[0].dtype)
         values.mark_sampled(outputs[0], agreement.repeat(values.SAMPLE_SIZE))
     elif not (_is_cheap(call, outputs) and _computed_into(call, outputs, is_made_up)):
         for tensor in outputs:
@@ -276,7 +276,7 @@ def _resize_outputs(call: _Call, expected: Any) -> None:
 
 
 def _resize(tensor: torch.Tensor, size: Sequence[int], **_options: object) -> torch.Tensor:
-    stride = torch.empty(size, device="meta").stride()
+    stride = factories.empty(size, device="meta").stride()
     storage, offset = tensor.untyped_storage(), tensor.storage_offset()
     if (offset + memory.span(size, stride)) * tensor.element_size() > storage.nbytes():
         larger = memory.allocate(size, stride, tensor.dtype, tensor.device)

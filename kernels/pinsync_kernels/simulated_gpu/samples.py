@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
-from pinsync_kernels.simulated_gpu import values
+from pinsync_kernels.simulated_gpu import factories, values
 from pinsync_kernels.simulated_gpu.memory import CPU
 
 # These treat every element alike, though torch does not call them pointwise.
@@ -58,7 +58,7 @@ def _worked_out(
         ]
         options = {k: _shortened(k, v) for k, v in kwargs.items() if k != "memory_format"}
         if name in ("arange", "randperm"):
-            return torch.arange(values.SAMPLE_SIZE, device=CPU).to(result.dtype)
+            return factories.arange(values.SAMPLE_SIZE, device=CPU).to(result.dtype)
         if name in ("eye", "linspace"):
             return None
         made = op(*shortened, **options)

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from pinsync_kernels.simulated_gpu import factories
+
 _META = torch.device("meta")
 _MOST_REMEMBERED = 1 << 14
 
@@ -21,7 +23,8 @@ def results_of(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         options = {name: _on_meta(value) for name, value in kwargs.items()}
         if _takes_a_device(op):
             options["device"] = _META
-        _remembered[key] = op(*_on_meta(args), **options)
+        with factories.restored():
+            _remembered[key] = op(*_on_meta(args), **options)
     return _remembered[key]
 
 
@@ -41,7 +44,7 @@ def _key(value: Any) -> Any:
 
 def _on_meta(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
-        return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
+        return factories.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
     if isinstance(value, list | tuple):
         return list(map(_on_meta, value))
     return None if isinstance(value, torch.Generator) else value

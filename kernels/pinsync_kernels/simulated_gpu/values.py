@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import torch
 
 from pinsync_kernels.harness import ledger
+from pinsync_kernels.simulated_gpu import factories
 from pinsync_kernels.simulated_gpu.memory import CPU, on_host, whole_storage
 
 # Lengths, tables and masks decide what is compiled. Activations seldom do, and cost more.
@@ -79,10 +80,10 @@ def usual_sample(dtype: torch.dtype) -> torch.Tensor:
     """For values of which nothing is known: no float is zero, and any integer is a valid index."""
     if dtype == torch.bool:
         # A mask that keeps everything, since many operations refuse an empty tensor.
-        return torch.ones(SAMPLE_SIZE, dtype=dtype, device=CPU)
+        return factories.ones(SAMPLE_SIZE, dtype=dtype, device=CPU)
     if dtype.is_floating_point and "float4" not in str(dtype):
-        return torch.linspace(0.25, 1.0, SAMPLE_SIZE, dtype=torch.float32, device=CPU).to(dtype)
-    return torch.zeros(SAMPLE_SIZE * dtype.itemsize, dtype=torch.uint8, device=CPU).view(dtype)
+        return factories.linspace(0.25, 1.0, SAMPLE_SIZE, dtype=torch.float32, device=CPU).to(dtype)
+    return factories.zeros(SAMPLE_SIZE * dtype.itemsize, dtype=torch.uint8, device=CPU).view(dtype)
 
 
 def mark_blank(tensor: torch.Tensor) -> None:
@@ -158,7 +159,7 @@ def _repeated(sample: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
     if count > MOST_REPEATED:
         return sample[0].expand(shape)
     # As bytes, since the CPU cannot copy every type.
-    row = torch.empty_like(sample, memory_format=torch.contiguous_format).copy_(sample)
+    row = factories.empty_like(sample, memory_format=torch.contiguous_format).copy_(sample)
     repeated = row.view(torch.uint8).repeat(count // len(sample) + 1).view(sample.dtype)
     return repeated[:count].view(shape)
 
