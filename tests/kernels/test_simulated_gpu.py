@@ -255,3 +255,40 @@ def test_a_suite_that_forbids_allocations_does_not_see_the_simulation_s(monkeypa
                 patch.setattr(torch, name, forbidden)
             doubled, summed = (small * 2).cpu(), large.cos().sum()
         assert (doubled.tolist(), summed.shape) == ([2.0] * 4, ())
+
+
+def test_code_that_names_no_kind_of_device_finds_the_gpu():
+    assert torch.get_device_module() is torch.cpu
+    with gpu():
+        assert torch.get_device_module().current_stream().device == torch.device("cuda", 0)
+    assert torch.get_device_module() is torch.cpu
+
+
+def test_a_file_is_loaded_onto_the_gpu(tmp_path):
+    torch.save(torch.arange(3), tmp_path / "lengths.pt")
+    with gpu():
+        loaded = torch.load(tmp_path / "lengths.pt", map_location="cuda")
+        assert (loaded.is_cuda, loaded.tolist()) == (True, [0, 1, 2])
+
+
+def test_a_stream_s_context_and_a_memory_pool():
+    with gpu():
+        context = torch.cuda.stream(torch.cuda.Stream())
+        with context, torch.cuda.use_mem_pool(torch.cuda.MemPool()):
+            assert torch.cuda.current_stream() == context.stream
+        assert torch.cuda.current_stream() == torch.cuda.default_stream()
+
+
+def test_flex_attention_is_a_reference_like_any_other():
+    inputs = [torch.randn(1, 2, 16, 8) for _ in range(3)]
+    expected = torch.nn.functional.scaled_dot_product_attention(*inputs, is_causal=True)
+    with gpu():
+        from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+        query, key, value = (each.cuda().requires_grad_() for each in inputs)
+        mask = create_block_mask(lambda _b, _h, row, column: row >= column, 1, 1, 16, 16, "cuda")
+        out = flex_attention(query, key, value, block_mask=mask)
+        out.sum().backward()
+        assert query.grad.shape == query.shape
+        found = torch.tensor(out.tolist())
+    torch.testing.assert_close(found, expected)

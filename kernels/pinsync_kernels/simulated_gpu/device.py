@@ -28,7 +28,7 @@ _IDLE = (
     *("init", "_lazy_init", "_lazy_call", "set_device", "synchronize", "ipc_collect", "_sleep"),
     *("empty_cache", "set_sync_debug_mode", "set_per_process_memory_fraction"),
     *("manual_seed", "manual_seed_all", "seed", "seed_all", "set_rng_state", "set_rng_state_all"),
-    *("_set_rng_state_offset", "reset_accumulated_memory_stats"),
+    *("_set_rng_state_offset", "reset_accumulated_memory_stats", "caching_allocator_enable"),
 )
 
 
@@ -45,6 +45,7 @@ def install(undo: contextlib.ExitStack, target: Target, cuda: str) -> None:
     _profile_the_host_only(undo)
     patches.replace_all(undo, torch.version, {"cuda": _CUDA_VERSIONS[cuda]})
     private = {
+        "_get_accelerator": always(torch.device("cuda")),
         "_cuda_getDevice": always(0),
         "_cuda_getDeviceCount": always(1),
         "_cuda_setDevice": always(None),
@@ -53,6 +54,8 @@ def install(undo: contextlib.ExitStack, target: Target, cuda: str) -> None:
         "_cuda_maybeExchangeDevice": always(0),
     }
     answer(undo, torch._C, private)
+    # It remembers which accelerator there was.
+    patches.replace_all(undo, torch, {"get_device_module": torch.get_device_module.__wrapped__})
     # Some code reads a GPU's number here. No machine has this one, so none is really used.
     undo.enter_context(mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES="99"))
 
@@ -71,6 +74,8 @@ def _answers(target: Target) -> dict[str, Any]:
         "_get_rng_state_offset": 0,
         "get_sync_debug_mode": 0,
         "get_allocator_backend": "native",
+        "get_per_process_memory_fraction": 1.0,
+        "memory_summary": "",
         "get_arch_list": [f"sm_{target.sm}"],
         "get_device_capability": target.capability,
         "get_device_name": target.product,

@@ -10,7 +10,7 @@ import torch
 from pinsync_kernels.harness import ledger
 from pinsync_kernels.harness.blame import Inconclusive
 from pinsync_kernels.simulated_gpu import streams
-from pinsync_kernels.simulated_gpu.answers import answer
+from pinsync_kernels.simulated_gpu.answers import always, answer
 
 _pools = itertools.count(1)
 _capturing: list["CUDAGraph"] = []
@@ -43,6 +43,16 @@ class CUDAGraph:
         raise Inconclusive("it looks inside a CUDA graph, which only a GPU has")
 
     raw_cuda_graph_exec = debug_dump = raw_cuda_graph
+
+
+class MemPool:
+    """As `torch.cuda.MemPool`. All memory comes from one place."""
+
+    def __init__(self, *_args: object, **_options: object) -> None:
+        self.id = graph_pool_handle()
+
+    def use_count(self) -> int:
+        return 1
 
 
 def is_capturing() -> bool:
@@ -79,4 +89,7 @@ def install(undo: contextlib.ExitStack) -> None:
     }
     for module in (torch.cuda, torch.cuda.graphs):
         answer(undo, module, names)
+    pools = {"MemPool": MemPool, "use_mem_pool": always(contextlib.nullcontext())}
+    for module in (torch.cuda, torch.cuda.memory):
+        answer(undo, module, pools)
     answer(undo, torch._C, {"_cuda_isCurrentStreamCapturing": is_capturing})

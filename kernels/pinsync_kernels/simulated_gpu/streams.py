@@ -120,8 +120,19 @@ def set_stream(stream: Stream | None) -> None:
     _current.stream = stream or _current.stream
 
 
-def on_stream(stream: Stream | None) -> contextlib.AbstractContextManager[Any]:
-    return stream or contextlib.nullcontext()
+class StreamContext:
+    """As `torch.cuda.StreamContext`."""
+
+    def __init__(self, stream: Stream | None) -> None:
+        self.stream = stream
+
+    def __enter__(self) -> None:
+        if self.stream:
+            self.stream.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        if self.stream:
+            self.stream.__exit__(*error)
 
 
 def install(undo: contextlib.ExitStack) -> None:
@@ -130,8 +141,8 @@ def install(undo: contextlib.ExitStack) -> None:
     others = {
         "default_stream": lambda device=None: DEFAULT,
         "get_stream_from_external": ExternalStream,
-        "stream": on_stream,
-        "StreamContext": on_stream,
+        "stream": StreamContext,
+        "StreamContext": StreamContext,
     }
     answer(undo, torch.cuda, kinds | choosing | others)
     answer(undo, torch.cuda.streams, kinds)

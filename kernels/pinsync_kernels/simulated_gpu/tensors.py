@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -17,17 +18,23 @@ from pinsync_kernels.simulated_gpu.guesses import note_guess, note_read
 
 _COMPILE = "torch.compile, in place of which the code ran eagerly"
 
+_FLEX = "torch.nn.attention.flex_attention"
+
 _describe = torch._tensor_str._str
 _clone_storage = torch.UntypedStorage.clone
+_move_storage = torch.UntypedStorage.to
 
 
 def install(undo: contextlib.ExitStack) -> None:
     pinning = {"pin_memory": memory.pinned, "is_pinned": memory.is_pinned}
     patches.replace_all(undo, torch.Tensor, {"tolist": _tolist, "numpy": _numpy} | pinning)
     patches.replace_all(undo, torch._tensor_str, {"_str": _described})
-    patches.replace_all(undo, torch.UntypedStorage, {"clone": _cloned_storage})
+    patches.replace_all(
+        undo, torch.UntypedStorage, {"clone": _cloned_storage, "to": _moved_storage}
+    )
     patches.replace_all(undo, torch, {"compile": _uncompiled, "Generator": _Generator})
     patches.replace_all(undo, torch.nn.functional, {"scaled_dot_product_attention": _attention})
+    undo.enter_context(patches.after_import(_FLEX, lambda: _make_flex_attention_dense(undo)))
     # `torch.tensor([...])` reads the tensors in its list where no mode can see.
     library = torch.library.Library("aten", "IMPL")
     undo.callback(library._destroy)
@@ -74,9 +81,25 @@ def _cloned_storage(storage: torch.UntypedStorage) -> torch.UntypedStorage:
     """`copy.deepcopy` takes this way."""
     if storage.device.type == "meta":
         return _clone_storage(storage)
+    return _copied_storage(storage, storage.device)
+
+
+def _moved_storage(
+    storage: torch.UntypedStorage, *, device: Any, non_blocking: bool = False
+) -> torch.UntypedStorage:
+    """`torch.load` takes this way."""
+    device = torch.device(device)
+    if device.type == storage.device.type:
+        return storage
+    if "meta" in (device.type, storage.device.type):
+        return _move_storage(storage, device=device)
+    return _copied_storage(storage, device)
+
+
+def _copied_storage(storage: torch.UntypedStorage, device: torch.device) -> torch.UntypedStorage:
     with _disable_current_modes(), torch._C.DisableTorchFunction():
         size = storage.nbytes()
-        copy = memory.allocate((size,), (1,), torch.uint8, storage.device).untyped_storage()
+        copy = memory.allocate((size,), (1,), torch.uint8, device).untyped_storage()
     ctypes.memmove(copy.data_ptr(), storage.data_ptr(), size)
     values.copy_knowledge(storage, copy)
     return copy
@@ -90,7 +113,7 @@ class _AnyGenerator(type(torch.Generator)):  # type: ignore[misc]
 class _Generator(torch.Generator, metaclass=_AnyGenerator):
     def __new__(cls, device: object = "cpu") -> Any:
         generator = super().__new__(cls)
-        generator._device = torch.device(device)
+        generator._device, generator._offset = torch.device(device), 0
         return generator
 
     def __init__(self, device: object = "cpu") -> None:
@@ -99,6 +122,12 @@ class _Generator(torch.Generator, metaclass=_AnyGenerator):
     @property
     def device(self) -> torch.device:
         return self._device
+
+    def get_offset(self) -> int:
+        return int(self._offset)
+
+    def set_offset(self, offset: int) -> None:
+        self._offset = offset
 
 
 def _uncompiled(model: Any = None, **_options: object) -> Any:
@@ -130,3 +159,9 @@ def _attention(
         attn_mask = torch.where(attn_mask, 0.0, -torch.inf).to(query.dtype)
     plainly = torch.ops.aten._scaled_dot_product_attention_math
     return plainly(query, key, value, attn_mask, dropout_p, is_causal, **options)[0]
+
+
+def _make_flex_attention_dense(undo: contextlib.ExitStack) -> None:
+    """It is the reference of many attention tests, and its operator would need torch's tracer."""
+    dense = patches.find("torch._higher_order_ops.flex_attention:sdpa_dense")
+    patches.replace_all(undo, sys.modules[_FLEX], {"flex_attention_hop": dense})
