@@ -56,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         " (default: %(default)s)",
     )
     group.add_argument("--fresh", action="store_true", help="forget what earlier runs tried")
+    options.add_pairs(parser)
     options.add_sources(parser)
     parser.set_defaults(
         evidence=None, probes=[], fail_fast=False, all_configs=False, executor="local"
@@ -72,8 +73,9 @@ def _minutes(text: str) -> float:
 def run(arguments: argparse.Namespace) -> int:
     """Exits with 1 if there was something to write and it was not written."""
     is_json = arguments.format == "json"
-    if arguments.budget and not arguments.try_tests:
-        raise InputError("--budget goes with --try-tests")
+    for option, value in (("--budget", arguments.budget), ("--pair", arguments.pairs)):
+        if value and not arguments.try_tests:
+            raise InputError(f"{option} goes with --try-tests")
     trials = _try_tests(arguments) if arguments.try_tests else None
     proposed = plan(arguments.path, _wishes(arguments), trials)
     if not is_json:
@@ -118,7 +120,7 @@ def _try_tests(arguments: argparse.Namespace) -> Trials:
     seconds, jobs = 60 * (arguments.budget or _BUDGET_MINUTES), arguments.jobs or default_jobs()
     cache = cache_root(arguments.cache_dir)
     chosen = TrialOptions(seconds, jobs, cache, arguments.fresh, show_attempt)
-    choose = partial(candidates_for, ())
+    choose = partial(candidates_for, arguments.pairs)
     with open_prover(arguments, project, rehearse=choose) as prover:
         # Of a library's range, the top. `verify` then tells whether the floor holds.
         newest = max(choose(prover.resolver), key=lambda each: (each.pins, each.cuda))

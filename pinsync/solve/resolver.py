@@ -36,7 +36,7 @@ from pinsync.solve.whole import WholeSolver
 from pinsync.system.cache import cache_root
 from pinsync.system.interpreter import locate_interpreter
 
-_BY_HAND = "`pinsync verify --pair DSL,QUACK` tries a pair of your choice"
+_BY_HAND = "`--pair DSL,QUACK` tries a pair of your choice"
 _NO_PINS = Pins()
 
 

@@ -214,3 +214,15 @@ def test_an_undecided_test_is_not_tried_again(prover, init):
 
     assert init("--target=GB200")["trials"]["endings"]["undecided"] == 1
     assert prover.tried == tried
+
+
+def test_a_pair_can_be_named_for_a_repository_whose_own_cannot_be_read(prover, init, monkeypatch):
+    asked, candidates_for = [], selection.candidates_for
+
+    def noting(pairs, resolver):
+        asked.extend(pairs)
+        return candidates_for(pairs, resolver)
+
+    monkeypatch.setattr(selection, "candidates_for", noting)
+    init("--target=H100", "--pair=4.8.0,0.6.5")
+    assert [each.argument for each in asked] == ["4.8.0,0.6.5"]
