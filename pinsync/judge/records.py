@@ -151,7 +151,7 @@ class RecordMatcher(NamedTuple):
         """Its failures count, and its pass shows that the release was tried."""
         conditions = record.conditions
         for name, version in conditions.packages:
-            if self._unmet_limit(name, version, is_own=False):
+            if self._unmet_requirement(name, version, is_own=False):
                 return
         proof.failures.extend(self._failures(record, ()))
         if not record.failures and proof_level(record) != "unknown":
@@ -228,7 +228,7 @@ class RecordMatcher(NamedTuple):
             machine = conditions.machine or "an unknown machine"
             found[_MACHINE] = f"{machine} (not {stack.machine})"
         for name, version in conditions.packages:
-            if wanted := self._unmet_limit(name, version, is_own):
+            if wanted := self._unmet_requirement(name, version, is_own):
                 found[name] = f"{name} {version} (not {wanted})"
         if conditions.suite == BUILT_IN:
             for name in stack.packages.keys() - conditions.versions.keys():
@@ -237,7 +237,7 @@ class RecordMatcher(NamedTuple):
                     found[name] = f"no {name}"
         return found
 
-    def _unmet_limit(self, name: str, version: str, is_own: bool) -> str:
+    def _unmet_requirement(self, name: str, version: str, is_own: bool) -> str:
         """What the stack has of a package, if the version that a record has is not that."""
         ours, allowed = self.stack.packages.get(name), self.stack.ranges.get(name)
         is_no_member = name not in self.knowledge.members

@@ -159,6 +159,7 @@ def _cooperation(launch: Launch, target: Target) -> str | None:
     return _too_many(blocks, "blocks at once in a cooperative launch", limit, target)
 
 
+# A kernel that is never called is held to these too, as a launch of a single thread.
 _CHECKS = (
     _architecture,
     _threads,
