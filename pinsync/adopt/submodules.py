@@ -29,7 +29,8 @@ def with_submodules(
         *(m.partition(".")[0] for each in members for m in each.modules),
     }
     folders: dict[str, None] = {}
-    imports = foreign_imports(sorted(files), [*(root / each for each in python_path), root])
+    searched = [*(root / each for each in python_path), root]
+    imports = foreign_imports(sorted(files), searched, project.code.tables.cache)
     for module in dict.fromkeys(imports):
         for submodule in checked_out:
             folder = submodule.folder_with(module)

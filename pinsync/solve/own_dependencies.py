@@ -87,7 +87,8 @@ def _wanted(
     files += {folder / "conftest.py" for file in files for folder in file.parents}
     files = sorted(file for file in files if file.is_relative_to(root))
     needs: dict[str, Need] = {}
-    for module in foreign_imports(files, [*(root / path for path in probe.python_path), root]):
+    folders = [*(root / path for path in probe.python_path), root]
+    for module in foreign_imports(files, folders, project.code.tables.cache, probe.name):
         name = canonicalize_name(module)
         if name in at_hand:
             continue

@@ -19,8 +19,9 @@ Scan: TypeAlias = dict[str, Any]
 class Store:
     """One repository's scans. A cache that cannot be read or written only costs time."""
 
-    def __init__(self, cache: Path, root: Path, edition: str) -> None:
-        self._path = cache / SECTION / f"{zlib.crc32(os.fsencode(root)):08x}.json"
+    def __init__(self, cache: Path, root: Path, edition: str, purpose: str = "") -> None:
+        """Each `purpose` has scans of its own."""
+        self._path = cache / SECTION / f"{zlib.crc32(os.fsencode(f'{root}{purpose}')):08x}.json"
         self._edition = edition
         self._stored: dict[str, Scan | None] = {}
         self._used: dict[str, Scan | None] = {}
