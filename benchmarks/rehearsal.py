@@ -138,7 +138,9 @@ def baseline_seconds(words: list[str], root: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", required=True, help="an interpreter that has torch")
-    python = parser.parse_args().python
+    parser.add_argument("--rounds", type=int, default=3, help="the median ratio is given")
+    arguments = parser.parse_args()
+    python = arguments.python
     for workload in WORKLOADS:
         with tempfile.TemporaryDirectory() as folder:
             files = {
@@ -153,8 +155,12 @@ def main() -> None:
             command = [sys.executable, "-m", "pinsync", "verify", *words]
             # Downloads, installs and writes bytecode, none of which is being measured.
             timed([*command, "--probe", "own/*test_0"])
-            rehearsal, report = timed([*command, "--probe", "own"])
-            baseline = baseline_seconds([*words, "--probe", "own"], Path(folder))
+            rounds = []
+            for _ in range(arguments.rounds):
+                rehearsal, report = timed([*command, "--probe", "own"])
+                baseline = baseline_seconds([*words, "--probe", "own"], Path(folder))
+                rounds.append((rehearsal / baseline, rehearsal, baseline, report))
+        _, rehearsal, baseline, report = sorted(rounds)[len(rounds) // 2]
         results = json.loads(report)["results"]
         in_cases = sum(result["seconds"] for result in results)
         builds = sum(len(result["builds"]) for result in results)

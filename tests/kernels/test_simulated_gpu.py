@@ -292,3 +292,17 @@ def test_flex_attention_is_a_reference_like_any_other():
         assert query.grad.shape == query.shape
         found = torch.tensor(out.tolist())
     torch.testing.assert_close(found, expected)
+
+
+def test_a_rehearsal_does_without_torch_s_tracer():
+    program = """
+import sys, torch
+from pinsync_kernels.simulated_gpu import simulate
+from pinsync_kernels.targets import TARGETS
+with simulate(TARGETS["sm_90"]):
+    large = torch.randn(512, 512, device="cuda", requires_grad=True)
+    (large * large).softmax(-1).sum().backward()
+    assert large.grad.shape == large.shape
+sys.exit("torch._dynamo" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

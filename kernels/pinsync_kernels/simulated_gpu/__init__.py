@@ -5,7 +5,6 @@ never imports it.
 """
 
 import contextlib
-import importlib
 from collections.abc import Iterator
 
 from pinsync_kernels.harness import patches
@@ -20,6 +19,7 @@ from pinsync_kernels.simulated_gpu import (
     other_programs,
     streams,
     tensors,
+    tracer,
 )
 from pinsync_kernels.targets import Target
 
@@ -45,11 +45,10 @@ def simulate(target: Target, cuda: str = "cu13") -> Iterator[None]:
     for name in _PRIVATE_NAMES:
         patches.find(name)
     with contextlib.ExitStack() as undo:
+        tracer.install(undo)
         device.install(undo, target, cuda)
         driver.install(undo, target)
         for part in (streams, graphs, dlpack, tensors, autograd, native_code, other_programs):
             part.install(undo)
         operators.install(undo)
-        # torch's rules for shapes import its compiler, which no case should have to wait for.
-        importlib.import_module("torch._dynamo")
         yield
