@@ -66,8 +66,14 @@ def test_a_pin_that_cannot_be_added_is_left_to_the_user(cli, tree, files):
         (pins("4.8.1", "0.6.5"), pins("4.8.1", "0.6.5").replace("[cu13]", ""), "error"),
         (
             f"{GOOD}{TVM_FFI}==0.1.11\ntilelang==0.1.11",
-            f"{GOOD}{TVM_FFI}==0.1.11\ntilelang==0.1.12",
+            f"{GOOD}{TVM_FFI}==0.1.11\ntilelang==0.1.13",
             "warning",
+        ),
+        # There is shipped evidence for this TileLang.
+        (
+            f"{GOOD}{TVM_FFI}==0.1.11\ntilelang==0.1.11",
+            f"{GOOD}{TVM_FFI}==0.1.11\ntilelang==0.1.12",
+            None,
         ),
         (GOOD, "numpy", "warning"),
         (pins("4.6.0", "0.6.3"), pins("9", "9"), "warning"),
