@@ -121,6 +121,11 @@ class Catalog:
             return releases
         return [release for release in releases if not release.version.is_prerelease] or releases
 
+    def usable(self, name: str, *, to_install: bool, or_source: bool) -> list[Release]:
+        """Pre-releases and yanked releases too, newest first."""
+        releases = self.releases(name)
+        return [each for each in releases if self._is_usable(each, to_install, or_source)]
+
     def needs(self, release: Release, extra: str = "") -> list[Need]:
         """What a release needs, or what one of its extras adds to that."""
         return self._needs((release, extra))

@@ -73,5 +73,10 @@ class Sources:
     # Where a manifest names an index that is not among the places.
     unused_index: str | None = None
 
+    @property
+    def has_tiers(self) -> bool:
+        """Whether any release of an earlier index is tried before those of a later one."""
+        return self.strategy == "unsafe-first-match"
+
     def cutoff(self, package: str, url: str = "") -> datetime | None:
         return self.own_cutoffs.get(package, self.own_cutoffs.get(url, self.exclude_newer))

@@ -51,9 +51,8 @@ class Releases:
                 version not in best or self._merit(file, order) > self._merit(*best[version])
             ):
                 best[version] = file, order
-        has_tiers = self._sources.strategy == "unsafe-first-match"
         return [
-            _release(name, version, file, order if has_tiers else 0)
+            _release(name, version, file, order if self._sources.has_tiers else 0)
             for version, (file, order) in sorted(best.items(), reverse=True)
         ]
 

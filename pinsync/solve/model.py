@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pinsync.index.catalog import Catalog, need_of
@@ -47,12 +49,14 @@ class Problem:
         """The releases that meet all these needs on one package, in the order to try them."""
         name, specifiers = needs[0].name, [need.specifier for need in needs]
         is_dry_run = self.is_dry_run
-        releases = catalog.matching(
-            name, specifiers, to_install=not is_dry_run, or_source=is_dry_run
-        )
-        if (preferred := self.preferred.get(name)) is not None:
-            releases.sort(key=lambda release: release.version != preferred)
-        return releases
+        matching = partial(catalog.matching, name, to_install=not is_dry_run, or_source=is_dry_run)
+        releases = matching(specifiers)
+        if (preferred := self.preferred.get(name)) is None:
+            return releases
+        # Asked for by its version, since it may be a pre-release that a later need will admit.
+        first = matching([*specifiers, SpecifierSet(f"=={preferred}")])
+        first.sort(key=lambda release: release.version != preferred)
+        return first + [release for release in releases if release not in first]
 
     def needs_of(self, release: Release, extra: str, catalog: Catalog) -> list[Need]:
         """As the installer is told to read them."""

@@ -65,7 +65,7 @@ def solve(problem: Problem, catalog: Catalog) -> Solution:
     except ResolutionTooDeep:
         ((name, _),) = provider.scout.tries.most_common(1)
         reason = f"gave up after {_MOST_ROUNDS} tries; narrow the range of {name}"
-        if not provider.may_pass_over(name):
+        if not _may_pass_over(name, problem):
             raise ResolutionError(reason) from None
         rest = solve(replace(problem, skipped=problem.skipped | {name}), catalog)
         return replace(rest, unread={**rest.unread, name: reason})
@@ -220,7 +220,7 @@ class _Provider(AbstractProvider[_Edge, _Pick, Key]):
         try:
             needs = self._problem.needs_of(release, extra, self._catalog)
         except IndexAccessError as error:
-            if not self.may_pass_over(release.name):
+            if not _may_pass_over(release.name, self._problem):
                 raise
             self._unread[release][release.name] = error.message
             return []
@@ -236,31 +236,37 @@ class _Provider(AbstractProvider[_Edge, _Pick, Key]):
         readable = filter(self._can_be_read, needs)
         return [_Edge(need, extra) for need in readable for extra in ("", *sorted(need.extras))]
 
-    def may_pass_over(self, name: str) -> bool:
-        return self._problem.is_dry_run and name != PYTHON and not is_kernel_package(name)
-
     def _can_be_read(self, need: Need) -> bool:
-        reason = "it comes from a URL" if need.is_url else None
-        if not self.may_pass_over(need.name):
-            if reason:
-                raise Conflict(f"{need.name} is needed from a URL; put its wheel in --find-links")
-            return True
-        try:
-            reason = reason or self._why_unreadable(need)
-        except IndexAccessError as error:
-            reason = error.message
-        if reason:
+        if reason := why_passed_over(need, self._problem, self._catalog):
             self._unread[need.origin][need.name] = reason
+        elif need.is_url:
+            raise Conflict(f"{need.name} is needed from a URL; put its wheel in --find-links")
         return reason is None
 
-    def _why_unreadable(self, need: Need) -> str | None:
-        if self._catalog.matching(need.name, [need.specifier], to_install=False, or_source=True):
-            return None
-        releases = self._catalog.releases(need.name)
-        sources = (release.version for release in releases if release.wheel is None)
-        could_be_built = any(need.specifier.filter(sources, prereleases=True))
-        is_offline = self._catalog.sources.offline
-        # Otherwise it is a dead end, and another release of what needs it may do.
-        if isinstance(need.origin, str) or could_be_built or not releases or is_offline:
-            return why_absent(need, self._catalog)
+
+def why_passed_over(need: Need, problem: Problem, catalog: Catalog) -> str | None:
+    """None for a need that has to be met."""
+    if not _may_pass_over(need.name, problem):
         return None
+    if need.is_url:
+        return "it comes from a URL"
+    try:
+        return _why_unreadable(need, catalog)
+    except IndexAccessError as error:
+        return error.message
+
+
+def _may_pass_over(name: str, problem: Problem) -> bool:
+    return problem.is_dry_run and name != PYTHON and not is_kernel_package(name)
+
+
+def _why_unreadable(need: Need, catalog: Catalog) -> str | None:
+    if catalog.matching(need.name, [need.specifier], to_install=False, or_source=True):
+        return None
+    releases = catalog.releases(need.name)
+    sources = (release.version for release in releases if release.wheel is None)
+    could_be_built = any(need.specifier.filter(sources, prereleases=True))
+    # Otherwise it is a dead end, and another release of what needs it may do.
+    if isinstance(need.origin, str) or could_be_built or not releases or catalog.sources.offline:
+        return why_absent(need, catalog)
+    return None

@@ -17,7 +17,7 @@ from pinsync.repository.project import Project
 from pinsync.solve.demands import Demands
 from pinsync.solve.model import Problem, Solution
 from pinsync.solve.solver import is_kernel_package, solve
-from pinsync.solve.uv_order import as_uv_prefers
+from pinsync.solve.uv_picks import as_uv_prefers
 
 
 def resolve_install(

@@ -149,3 +149,22 @@ def test_as_in_uv_the_other_decisions_stay_when_a_package_gives_way(online, inde
     index.add("later", "7", [f"{TVM_FFI}<0.1.12", f"{DSL}<4.7"])
     [stack] = online(tree({"requirements.txt": f"{DSL}\n{TVM_FFI}\nlater\n"})).json["stacks"]
     assert (stack["packages"][DSL], stack["packages"][TVM_FFI]) == ("4.8.0", "0.1.11")
+
+
+def test_an_extra_that_is_asked_for_late_has_its_say_in_uv_s_order(online, index, tree):
+    """uv keeps the newest tvm-ffi and takes the older `fast`; pip's order would keep `fast`."""
+    index.add("early", "1", ["fast; extra == 'more'"])
+    index.add("middle", "1", ["late"])
+    index.add("late", "1", ["early[more]"])
+    index.add("fast", "1", [f"{DSL}==4.7.0"])
+    index.add("fast", "2", [f"{DSL}==4.8.0", f"{TVM_FFI}<0.1.12"])
+    [stack] = online(tree({"requirements.txt": f"{TVM_FFI}\nearly\nmiddle\n"})).json["stacks"]
+    assert (stack["packages"][DSL], stack["packages"][TVM_FFI]) == ("4.7.0", "0.1.12")
+
+
+def test_a_pre_release_that_only_a_later_package_admits(online, index, tree):
+    index.add(TVM_FFI, "0.1.13rc1")
+    index.add("later", "1")
+    index.add("later", "2", [f"{TVM_FFI}==0.1.13rc1"])
+    [stack] = online(tree({"requirements.txt": f"later\n{DSL}\n{TVM_FFI}\n"})).json["stacks"]
+    assert stack["packages"][TVM_FFI] == "0.1.13rc1"

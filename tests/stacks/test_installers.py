@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+import socket
 import subprocess
 import sys
 from datetime import datetime, timedelta
@@ -163,3 +164,36 @@ class TestARandomManifestOnTheIndex:
         root = tree({"requirements.txt": "\n".join(manifest(seed))})
         online = cli("check", root, "--online", "--index-url", stub_index, "--format=json")
         assert_agrees(online.json, with_uv(root, stub_index))
+
+
+@pytest.mark.parametrize(
+    ("lines", "day"),
+    [
+        ([FA4, f"{DSL}[cu13]", QUACK], "2026-08-29"),
+        ([DSL, TVM_FFI, "vllm"], "2026-10-21"),
+        ([f"{QUACK}<=0.6.0", f"{DSL}[cu13]"], "2026-07-01"),
+    ],
+)
+def test_online_where_the_order_of_conflicts_decides(
+    cli, tree, stub_index, monkeypatch, tmp_path, lines, day
+):
+    isolate(monkeypatch, tmp_path)
+    monkeypatch.delenv("UV_NO_CONFIG")
+    project = f"[project]\nname = 'a'\nversion = '1'\ndependencies = {lines}\n"
+    root = tree({"pyproject.toml": f"{project}[tool.uv]\nexclude-newer = '{day}T12:00:00Z'\n"})
+    online = cli("check", root, "--online", "--index-url", stub_index, "--format=json")
+    [stack] = online.json["stacks"]
+    assert is_picked(stack, with_uv(root, stub_index))
+
+
+def test_uv_s_requests_do_not_go_through_the_proxy(cli, tree, stub_index, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.setblocking(False)
+        monkeypatch.setenv("ALL_PROXY", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.delenv("NO_PROXY", raising=False)
+        monkeypatch.delenv("no_proxy", raising=False)
+        root = tree({"requirements.txt": QUACK})
+        run = cli("check", root, "--online", "--index-url", stub_index, "--format=json")
+        assert run.json["stacks"][0]["certainty"] == "resolved"
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
