@@ -144,6 +144,11 @@ def test_only_the_import_mode_is_taken_from_addopts(probe, addopts, words, mode)
     assert probe(source, True, selection=["own.py", *words], addopts=addopts).verdict == "ran"
 
 
+def test_a_plugin_that_does_not_import_is_judged_by_its_error(probe):
+    outcome = probe("raise ValueError('a cause')", False, conftest="pytest_plugins = ['own']")
+    assert "ValueError: a cause" in outcome.error
+
+
 def test_a_conftest_that_does_not_import_is_judged_by_its_error(probe):
     outcome = probe("def test(): double(1)", False, conftest="import not_installed")
     assert outcome.verdict == "inconclusive"

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import pytest
-from _pytest.config import ConftestImportFailure
 
 from pinsync_kernels.api import Context, Unsupported
 from pinsync_kernels.harness import ledger
@@ -110,7 +109,7 @@ class OneTest:
     def pytest_load_initial_conftests(self) -> Generator[None, None, None]:
         try:
             yield
-        except ConftestImportFailure as error:
+        except Exception as error:
             self._fatal = error_of(error)
             raise
 

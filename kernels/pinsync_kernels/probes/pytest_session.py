@@ -10,7 +10,6 @@ from unittest import mock
 
 import pytest
 from _pytest.assertion import rewrite
-from _pytest.config import ConftestImportFailure
 
 from pinsync_kernels.api import Context
 from pinsync_kernels.inputs import READ
@@ -20,6 +19,8 @@ from pinsync_kernels.probes.declared_errors import noting_expected_errors
 
 # The plugin for unraisable exceptions would walk the whole heap twice after each test.
 OPTIONS = ("-p", "no:cacheprovider", "-p", "no:unraisableexception", "--capture=no", "--tb=native")
+# By name, since a repository chooses its pytest, and older releases lack the last.
+_WRAPPERS = ("CollectError", "ConftestImportFailure", "PluginImportFailure")
 
 
 class Selection(NamedTuple):
@@ -109,7 +110,7 @@ def skip_reason(report: pytest.CollectReport | pytest.TestReport) -> str:
 
 def error_of(error: BaseException) -> BaseException:
     """Without pytest's wrapping."""
-    is_wrapped = isinstance(error, pytest.Collector.CollectError | ConftestImportFailure)
+    is_wrapped = type(error).__name__ in _WRAPPERS
     return (is_wrapped and error.__cause__) or error
 
 
