@@ -59,7 +59,9 @@ def _note_readers_of_source(owner: Any) -> None:
 
 
 def warm_up() -> None:
-    """Triton hashes all its own files before its first compile. Forked cases share the answer."""
+    """At its first launch Triton hashes its files and imports Gluon. Forked cases share both."""
+    with contextlib.suppress(ImportError):
+        importlib.import_module("triton.experimental.gluon.nvidia.hopper")
     for module in ("triton.runtime.cache", "triton.compiler.compiler"):
         with contextlib.suppress(AttributeError):
             importlib.import_module(module).triton_key()
