@@ -14,6 +14,7 @@ from pinsync.evidence.inputs import UNKNOWN, portable
 from pinsync.evidence.model import Build, CaseResult, Conditions, LazyCases, Record
 from pinsync.evidence.table import Table, group_name
 from pinsync.model.errors import InputError
+from pinsync.model.verdicts import Verdict
 
 FORMAT = 3
 SIZE_LIMIT = 64 << 20
@@ -128,12 +129,12 @@ class _DeferredCases(LazyCases):
         self._groups = groups
         self._built: dict[str, CaseResult] = {}
 
-    def failed(self) -> list[str]:
-        return [name for name, fields in self._stored.items() if fields["verdict"] == "failed"]
+    def verdicts(self) -> dict[str, Verdict]:
+        return {name: fields["verdict"] for name, fields in self._stored.items()}
 
     def __getitem__(self, name: str) -> CaseResult:
         if name not in self._built:
-            # A copy, since loading takes it apart and `failed` still reads it.
+            # A copy, since loading takes it apart and `verdicts` still reads it.
             fields = dict(expect(dict, self._stored[name]))
             self._built[name] = _load_stored_case(fields, self._groups)
         return self._built[name]

@@ -94,7 +94,7 @@ class Evidence:
 
 def proof_level(record: Record) -> Literal["ran", "compiled", "unknown"]:
     """How far the passing cases of a record go, leaving its failures aside."""
-    passes = {name: case.verdict for name, case in record.cases.items() if case.verdict in PASSES}
+    passes = {name: verdict for name, verdict in record.verdicts.items() if verdict in PASSES}
     # An import launches nothing, so it neither proves a kernel nor holds a record below `ran`.
     verdicts = {verdict for name, verdict in passes.items() if not name.startswith("import/")}
     if record.gaps or not verdicts:

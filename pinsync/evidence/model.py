@@ -119,8 +119,7 @@ class LazyCases(Mapping[str, CaseResult]):
     """Cases that are built when they are looked at, and that know their verdicts before that."""
 
     @abstractmethod
-    def failed(self) -> list[str]:
-        """The names of those that failed."""
+    def verdicts(self) -> dict[str, Verdict]: ...
 
 
 class Record(NamedTuple):
@@ -136,7 +135,12 @@ class Record(NamedTuple):
     inputs: Mapping[str, str] = MappingProxyType({})
 
     @property
-    def failures(self) -> dict[str, CaseResult]:
+    def verdicts(self) -> dict[str, Verdict]:
         if isinstance(self.cases, LazyCases):
-            return {name: self.cases[name] for name in self.cases.failed()}
-        return {name: case for name, case in self.cases.items() if case.verdict == "failed"}
+            return self.cases.verdicts()
+        return {name: case.verdict for name, case in self.cases.items()}
+
+    @property
+    def failures(self) -> dict[str, CaseResult]:
+        failed = (name for name, verdict in self.verdicts.items() if verdict == "failed")
+        return {name: self.cases[name] for name in failed}
