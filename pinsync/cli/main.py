@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from pinsync import __version__
 from pinsync.model.errors import PinsyncError
 from pinsync.model.text import printable
 from pinsync.system import process
+
+# To ask the terminal, argparse would import shutil and three compressors at every start.
+_HELP_WIDTH = 80
 
 
 class _Command(NamedTuple):
@@ -83,7 +87,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         description=_overview(),
         epilog="`pinsync COMMAND --help` lists a command's options.\n"
         "Exit codes: 0 fine, 1 an error finding or a failed case, 2 could not do the job.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_HELP_WIDTH),
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"pinsync {__version__}")
@@ -93,7 +97,13 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     for name in [chosen] if chosen in _COMMANDS else _COMMANDS:
         summary, example = _COMMANDS[name]
         epilog = f"Example: pinsync {name} {example}"
-        command = commands.add_parser(name, description=summary, epilog=epilog, allow_abbrev=False)
+        command = commands.add_parser(
+            name,
+            description=summary,
+            epilog=epilog,
+            formatter_class=partial(argparse.HelpFormatter, width=_HELP_WIDTH),
+            allow_abbrev=False,
+        )
         if name == chosen:
             module = import_module(f"pinsync.cli.{name}")
             module.add_arguments(command)

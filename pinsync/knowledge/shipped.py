@@ -17,6 +17,7 @@ from pinsync.model.pins import Pins
 from pinsync.model.settings import Group
 from pinsync.model.shipped import SHIPPED
 from pinsync.model.targets import gpu_of
+from pinsync.model.versions import parsed_version
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -55,8 +56,9 @@ class KnownBad(NamedTuple):
         self, versions: Mapping[str, str], cuda: str | None, targets: Collection[str]
     ) -> bool:
         return (
-            all(name in versions and versions[name] in s for name, s in self.packages.items())
-            and self.cuda in (None, cuda)
+            self.cuda in (None, cuda)
+            and self.packages.keys() <= versions.keys()
+            and all(versions[name] in specifier for name, specifier in self.packages.items())
             and self.holds_on(targets)
         )
 
@@ -146,13 +148,14 @@ class Knowledge:
 
     def versions(self, name: str) -> list[Version]:
         """Oldest first, without yanked ones."""
-        return [Version(text) for text in self.releases(name) if not self.is_yanked(name, text)]
+        current = (text for text in self.releases(name) if not self.is_yanked(name, text))
+        return list(map(parsed_version, current))
 
     def admitted_pairs(self, dsls: Sequence[Version] | None = None) -> list[Pins]:
         """The pairs that metadata lets one install, oldest first; by default of every known DSL."""
         dsls = self.versions(DSL) if dsls is None else dsls
         return sorted(
-            Pins.of_pair(dsl, Version(quack))
+            Pins.of_pair(dsl, parsed_version(quack))
             for quack, needs in self.releases(QUACK).items()
             if not self.is_yanked(QUACK, quack)
             for dsl in _dsl_range(next((n for n in needs if n.startswith(DSL)), DSL)).filter(dsls)

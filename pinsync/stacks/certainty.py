@@ -8,6 +8,7 @@ from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.pair import DSL, QUACK
 from pinsync.model.resolution import Picks
 from pinsync.model.stack import Certainty, Doubt, Stack
+from pinsync.model.versions import admitted
 from pinsync.repository.installs import Install
 from pinsync.stacks.search import is_exact
 
@@ -89,4 +90,4 @@ def _has_a_choice(
         return True
     firm = (each for each in picks.links if each.needed == name and each.package in decided)
     limit = install.specifier(name) & SpecifierSet(",".join(each.specifier for each in firm))
-    return not limit or len(list(limit.filter(knowledge.releases(name), prereleases=True))) != 1
+    return not limit or len(admitted(tuple(knowledge.releases(name)), str(limit))) != 1

@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from pinsync.knowledge.shipped import Knowledge
 from pinsync.model.resolution import Link, Picks
+from pinsync.model.versions import admitted
 from pinsync.repository.installs import Install
 from pinsync.repository.manifests.draft import name_of, parse_requirement
 from pinsync.repository.manifests.markers import holds
@@ -110,7 +111,7 @@ class Search:
     ) -> dict[str, Domain] | None:
         for link in links:
             before = domains.get(link.needed) or self.declared(link.needed)
-            if left := _admitted(before, link.specifier):
+            if left := admitted(before, link.specifier):
                 domains[link.needed] = left
             # What comes from a URL, or from an index that we do not know, may meet any need.
             elif (before or self.is_too_new(link.needed)) and self._can_be_judged(link):
@@ -121,7 +122,7 @@ class Search:
 
     def _can_be_judged(self, link: Link) -> bool:
         known = tuple(self._knowledge.releases(link.needed))
-        return bool(self.install.named(link.needed) or _admitted(known, link.specifier))
+        return bool(self.install.named(link.needed) or admitted(known, link.specifier))
 
     def _offers(self, name: str, domain: Domain, picks: Picks) -> Domain:
         """By PEP 440 and 592: pre-releases and yanked releases only where they are asked for."""
@@ -148,13 +149,13 @@ class Search:
 
     def _declared(self, name: str) -> Domain:
         """The releases that the declarations admit, of those that are not too new."""
-        admitted = self._admitted_at_any_date(name)
+        at_any_date = self._admitted_at_any_date(name)
         cutoff = self.install.cutoff(name)
         if cutoff is None:
-            return admitted
+            return at_any_date
         locked = self.install.locks(name)
         later = self._knowledge.released_since(name, cutoff)
-        return tuple(each for each in admitted if each not in later or each in locked)
+        return tuple(each for each in at_any_date if each not in later or each in locked)
 
     def is_all_yanked(self, name: str) -> bool:
         return all(self._knowledge.is_yanked(name, each) for each in self.declared(name))
@@ -172,10 +173,10 @@ class Search:
         specifier = str(self.limit(name))
         exact = install.exact(name)
         if exact and str(exact) in known:
-            return _admitted((str(exact),), specifier)
+            return admitted((str(exact),), specifier)
         pinned = [str(exact)] if exact else install.locks(name)[::-1]
         newer = (v for v in pinned if v not in known and Version(v) not in map(Version, known))
-        return _admitted((*newer, *known), specifier)
+        return admitted((*newer, *known), specifier)
 
 
 def is_exact(clause: str) -> bool:
@@ -210,10 +211,3 @@ def _needs(
     if wider != extras:
         return _needs(name, lines, wider, machine)
     return [each for each in found if each[0] != name]
-
-
-@cache
-def _admitted(domain: Domain, specifier: str) -> Domain:
-    if specifier.startswith("==") and specifier[2:] in domain:
-        return (specifier[2:],)
-    return tuple(SpecifierSet(specifier).filter(domain, prereleases=True)) if specifier else domain
