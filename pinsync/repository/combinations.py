@@ -1,6 +1,9 @@
 """The root's install together with members that other extras, files and scripts add to it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
 
 from pinsync.model.pair import DSL, PAIR
 from pinsync.repository.installs import Install
@@ -12,13 +15,31 @@ from pinsync.repository.manifests.model import Declaration
 from pinsync.repository.project import Project
 
 
+class _RootsWish(NamedTuple):
+    """What the root says of one member. It is worked out once, as a root may include thousands."""
+
+    is_installed: bool
+    is_exact: bool
+    limit: SpecifierSet
+    declared: frozenset[SpecifierSet]
+
+    @classmethod
+    def of(cls, root: Install, name: str) -> "_RootsWish":
+        return cls(
+            is_installed=root.asks_for(name) or bool(root.locks(name)),
+            is_exact=bool(root.exact(name)),
+            limit=root.specifier(name),
+            declared=frozenset(each.releases for each in root.named(name)),
+        )
+
+
 def combinations(
     project: Project, graph: Graph, root: Install, installed: Mapping[str, str]
 ) -> Iterator[Install]:
     """One for each addition, and one for all that the manifests add to what is `installed`."""
     groups: dict[tuple[str, str], list[Declaration]] = {}
-    for each in project.repository.declarations:
-        if _is_addition(project, graph, root, each) and _changes(each, installed):
+    for each in _additions(project, graph, root):
+        if _changes(each, installed):
             groups.setdefault((each.location.path, each.section), []).append(each)
     for group in groups.values():
         group += _cu13_beside(project, root, group, installed)
@@ -49,37 +70,44 @@ def _cu13_beside(
     return found[:1]
 
 
-def _is_addition(project: Project, graph: Graph, root: Install, each: Declaration) -> bool:
+def _additions(project: Project, graph: Graph, root: Install) -> Iterator[Declaration]:
+    members = project.knowledge.members
+    wishes = {name: _RootsWish.of(root, name) for name in members if not members[name].everywhere}
+    roots_own = graph.representatives(root.members or root.declarations[:1])
+    for each in project.repository.declarations:
+        if each.name in wishes and _is_addition(project, root, wishes[each.name], each):
+            is_installed_apart = any(graph.exclusive(each, own) for own in roots_own)
+            if not is_installed_apart:
+                yield each
+
+
+def _is_addition(project: Project, root: Install, wish: _RootsWish, each: Declaration) -> bool:
     knowledge, path = project.knowledge, each.location.path
-    member = knowledge.members.get(each.name)
-    if member is None or member.everywhere or each.url:
-        return False
-    if each.role not in ("requirement", "copy") or each.section == "build":
+    if each.url or each.role not in ("requirement", "copy") or each.section == "build":
         return False
     if each.step and each.step.unknown_option:
         return False
-    is_new = not (each.name in PAIR or root.asks_for(each.name) or root.locks(each.name))
+    is_new = not (each.name in PAIR or wish.is_installed)
     if knowledge.groups_of(each.name):
         # The rule `drift` holds to the root's version whatever names one.
         is_upgraded_alone = each.is_upgrade and each.no_deps and not each.exact
-        moves_it = is_upgraded_alone or _settles_a_range(root, each)
+        moves_it = is_upgraded_alone or _settles_a_range(wish, each)
     else:
         moves_it = bool(each.exact) or each.role == "copy"
     return (
         (is_new or moves_it)
         and not _has_own_engine(project, root, each)
-        and each.releases not in (own.releases for own in root.named(each.name))
+        and each.releases not in wish.declared
         and not (ASIDE.search(path) or OTHER_HARDWARE.search(f"{path} {each.section}"))
         and can_hold(each.marker, root.machine)
-        and not any(graph.exclusive(each, own) for own in root.members or root.declarations[:1])
     )
 
 
-def _settles_a_range(root: Install, each: Declaration) -> bool:
+def _settles_a_range(wish: _RootsWish, each: Declaration) -> bool:
     """Whether a manifest pins a member of the pair that the root leaves open."""
     if each.name not in PAIR or each.role != "requirement" or not each.exact:
         return False
-    return not root.exact(each.name) and root.specifier(each.name).contains(each.exact, True)
+    return not wish.is_exact and wish.limit.contains(each.exact, True)
 
 
 def _changes(declaration: Declaration, installed: Mapping[str, str]) -> bool:
