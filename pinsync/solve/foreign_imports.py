@@ -5,7 +5,6 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from pinsync.repository.code.imports import Import, Modules, imports_in, parse_or_nothing
@@ -44,9 +43,8 @@ def _imports_of(file: Path, store: Store) -> list[Import]:
     return [Import(level, tuple(parts)) for level, parts in scan["imports"]] if scan else []
 
 
-@lru_cache(maxsize=1 << 12)
 def _scan(source: bytes) -> Scan:
-    """A change and its base share most files, and most of a file's code imports nothing."""
+    """Most of a file's code imports nothing."""
     lines = [number for number, line in enumerate(source.splitlines(), 1) if b"import" in line]
     found: list[Import] = []
     nodes = [parse_or_nothing(source)]

@@ -15,6 +15,9 @@ SECTION = "scans"
 
 Scan: TypeAlias = dict[str, Any]
 
+# By edition and digest. The base of a change has a store of its own, and mostly the same files.
+_seen_by_this_process: dict[tuple[str, str], Scan | None] = {}
+
 
 class Store:
     """One repository's scans. A cache that cannot be read or written only costs time."""
@@ -32,7 +35,12 @@ class Store:
     def scan(self, source: bytes, make: Callable[[bytes], Scan | None]) -> Scan | None:
         digest = hashlib.sha256(source).hexdigest()[:32]
         if digest not in self._used:
-            self._used[digest] = self._stored[digest] if digest in self._stored else make(source)
+            key = self._edition, digest
+            if digest in self._stored:
+                _seen_by_this_process[key] = self._stored[digest]
+            elif key not in _seen_by_this_process:
+                _seen_by_this_process[key] = make(source)
+            self._used[digest] = _seen_by_this_process[key]
         return self._used[digest]
 
     def save(self, *, has_grown: bool = False) -> None:
