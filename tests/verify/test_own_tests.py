@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -76,7 +77,8 @@ def test_each_test_has_its_own_result_and_goes_stale_by_itself(cli, tree, monkey
     }
     assert record.cases["mine/tests/test_kernel.py::test_cut_short"].definitions
 
-    (root / "tests" / "test_other.py").write_text("def test_new():\n    pass\n")
+    # The cache outlives this run, and would rightly answer for a body that it has seen before.
+    (root / "tests" / "test_other.py").write_text(f"def test_new():\n    assert '{uuid4()}'\n")
     ran_again = {name: r["seconds"] is not None for name, r in verify("--probe", "mine").items()}
     assert ran_again == {
         "test_broken.py": True,
