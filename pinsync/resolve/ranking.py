@@ -211,7 +211,7 @@ class _Ranker:
         return ways
 
     def _assess(self, pins: Pins, solved: dict[str, Version]) -> list[Assessment]:
-        versions, knowledge = {**solved, **pins.packages}, self._judge.knowledge
+        versions, knowledge = {**solved, **pins.versions}, self._judge.knowledge
         stacks = (solved_stack(versions, s, knowledge) for s in self._resolver.forecasts(pins))
         return [self._judge.assess(stack) for stack in stacks]
 

@@ -284,3 +284,20 @@ def test_a_series_that_no_line_asks_for_is_left_without_latest(resolve, index):
     assert pair_of(document["current"]) == "4.8.0,0.6.5"
     assert pair_of(document["chosen"]) == "4.6.2,0.6.4"
     assert "--latest" not in reasons(document, "4.6.2,0.6.4")
+
+
+def test_a_build_of_a_member_is_judged_as_its_release(cli, tree, index):
+    """Here the fake releases keep the shipped evidence of the real ones with their numbers."""
+    index.add("torch", "2.13.0")
+    root = tree({"requirements.txt": f"{LOOSE}torch\n{TVM_FFI}==0.1.11\n"})
+
+    def candidates(*words):
+        run = cli("resolve", root, "--index-url", index.url, "--format", "json", *words)
+        return by_pair(run.json)
+
+    plain = candidates()
+    assert plain["4.6.2,0.6.4"]["proven"]
+    links = root.parent / "links"
+    build_wheel(links, "torch", "2.13.0+cpu")
+    build_wheel(links, TVM_FFI, "0.1.11+cu130")
+    assert candidates("--find-links", links) == plain
