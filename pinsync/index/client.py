@@ -70,8 +70,8 @@ def _ask_uv() -> str:
         *(find_uv_bin(), "pip", "compile", "-", "--emit-index-url", "--no-header"),
         *("--no-config", "--no-cache", "--offline", "--python", sys.executable),
     ]
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
-    words = process.run(command, env=variables).stdout.decode(errors="replace").split()
+    done = process.run(command, env=process.variables_without_uv())
+    words = done.stdout.decode(errors="replace").split()
     if "--index-url" not in words[:-1]:
         raise MachineError("uv did not name its default index; give one with --index-url")
     return words[words.index("--index-url") + 1]

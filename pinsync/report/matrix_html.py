@@ -102,7 +102,7 @@ def _record(record: Record, *, stale: bool) -> str:
     conditions = record.conditions
     heading = f"{conditions.gpu}, driver {conditions.driver}" if conditions.gpu else "With no GPU"
     versions = (*conditions.packages, ("Python", conditions.python), ("torch", conditions.torch))
-    counts = Counter(case.verdict for case in record.cases.values())
+    counts = Counter(record.verdicts.values())
     notes = []
     if stale:
         notes.append("Stale: the probe's files have changed since, so this counts for nothing.")

@@ -4,7 +4,6 @@ Where several sets of releases fit, the one that uv takes depends on the order o
 only uv can say. The solver then tries those releases first, and explains any failure itself.
 """
 
-import os
 import re
 import sys
 import tempfile
@@ -59,8 +58,8 @@ def _without_settings() -> dict[str, str]:
     """The catalog has applied uv's settings and the proxy already."""
     variables = {
         name: value
-        for name, value in os.environ.items()
-        if not name.startswith("UV_") and not name.upper().endswith("_PROXY")
+        for name, value in process.variables_without_uv().items()
+        if not name.upper().endswith("_PROXY")
     }
     # The catalog gives up on a slow index by its own limits.
     return variables | {"UV_HTTP_TIMEOUT": "3600"}

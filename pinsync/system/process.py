@@ -20,6 +20,11 @@ def trace(message: str) -> None:
         sys.stderr.write(f"pinsync: {one_line(message)}\n")
 
 
+def variables_without_uv() -> dict[str, str]:
+    """For a uv that is to follow its command line alone: `--no-config` hides only its files."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+
+
 def start(command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[bytes]":
     """Starts a program. The options are Popen's."""
     words = [os.fspath(word) for word in command]

@@ -96,8 +96,7 @@ def _install(wheels: Sequence[WheelFile], folder: Path, python: Path, cache: Pat
         *("--no-deps", "--require-hashes", "--requirements", "-"),
         *("--python", str(python), "--target", str(folder), "--cache-dir", str(cache / "uv")),
     ]
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
-    done = process.run(command, input=requirements.encode(), env=variables)
+    done = process.run(command, input=requirements.encode(), env=process.variables_without_uv())
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())
         for number in (errno.ENOSPC, errno.EDQUOT):
