@@ -2,9 +2,9 @@
 
     python benchmarks/record.py
 
-It needs a GPU, several idle cores, and vLLM in this interpreter. The engine of examples/vllm-calls
-is started twice at the same moment, plain and recorded, each with empty kernel caches. Then the
-two take turns to decode.
+It needs a GPU with 80 GB, a dozen idle cores, and vLLM in this interpreter. Three plain and three
+recorded engines of examples/vllm-calls start at the same moment, each with empty kernel caches.
+Then they take turns to decode. Each engine's time is shown, since two alike can differ too.
 """
 
 import os
@@ -14,11 +14,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ENGINE = Path(__file__).parents[1] / "examples" / "vllm-calls" / "engine.py"
 CACHES = ("HOME", "XDG_CACHE_HOME", "TMPDIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")
+ENGINES_OF_EACH_KIND = 3
 ROUNDS = 30
 TOKENS = 128
 MARK = "seconds: "
@@ -62,22 +64,27 @@ class Engine:
 
 
 def main() -> None:
-    prefixes = [[], [sys.executable, "-m", "pinsync", "record", "--"]]
-    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
-        with ThreadPoolExecutor() as pool:
-            plain, recorded = pool.map(Engine, prefixes, [one, other])
-        rounds = [(plain.decode(), recorded.decode()) for _ in range(ROUNDS)]
-        for engine in (plain, recorded):
+    prefixes = [[], [sys.executable, "-m", "pinsync", "record", "--"]] * ENGINES_OF_EACH_KIND
+    with tempfile.TemporaryDirectory() as top:
+        folders = [tempfile.mkdtemp(dir=top) for _ in prefixes]
+        with ThreadPoolExecutor(len(prefixes)) as pool:
+            engines = list(pool.map(Engine, prefixes, folders))
+        rounds = [[engine.decode() for engine in engines] for _ in range(ROUNDS)]
+        for engine in engines:
             engine.process.communicate()
-    report("start, to the first tokens", plain.start_seconds, recorded.start_seconds, 1.15)
-    report(f"decoding {TOKENS} tokens", *map(statistics.median, zip(*rounds, strict=True)), 1.05)
+    starts = [engine.start_seconds for engine in engines]
+    decodings = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    report("start, to the first tokens", starts, 1.15)
+    report(f"decoding {TOKENS} tokens", decodings, 1.05)
 
 
-def report(what: str, plain: float, recorded: float, target: float) -> None:
-    ratio = recorded / plain
-    print(
-        f"{what}: {plain:.3f} s plain, {recorded:.3f} s recorded, {ratio:.3f}x (target {target}x)"
-    )
+def report(what: str, seconds: Sequence[float], target: float) -> None:
+    """`seconds` has plain and recorded engines by turns."""
+    plain, recorded = seconds[::2], seconds[1::2]
+    ratio = statistics.median(recorded) / statistics.median(plain)
+    print(f"{what}: {ratio:.3f}x (target {target}x)")
+    for kind, times in (("plain", plain), ("recorded", recorded)):
+        print(f"  {kind:8}", *(f"{time:8.3f} s" for time in times))
 
 
 if __name__ == "__main__":
